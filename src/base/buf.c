@@ -16,13 +16,18 @@ void buf_grow(struct buf *buf, size_t extra) {
 }
 
 void buf_add_u64(struct buf *buf, uint64_t value) {
-    size_t length = 1;
-    for (uint64_t power = 10; length < 20 && value >= power; power *= 10)
-        length++;
-    char *digits = buf_reserve(buf, length);
-    buf->n += length;
-    for (; length > 0; value /= 10)
-        digits[--length] = (char)('0' + value % 10);
+#define PAIRS_OF(tens) \
+    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+    static const char PAIRS[] = PAIRS_OF("0") PAIRS_OF("1") PAIRS_OF("2") PAIRS_OF("3")
+        PAIRS_OF("4") PAIRS_OF("5") PAIRS_OF("6") PAIRS_OF("7") PAIRS_OF("8") PAIRS_OF("9");
+    char digits[20], *end = digits + sizeof digits, *start = end;
+    do {
+        start -= 2;
+        memcpy(start, &PAIRS[value % 100 * 2], 2);
+        value /= 100;
+    } while (value);
+    start += *start == '0';
+    buf_add(buf, (struct str){start, (size_t)(end - start)});
 }
 
 void buf_printf(struct buf *buf, const char *format, ...) {

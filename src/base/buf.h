@@ -19,22 +19,26 @@ struct buf {
 RARELY_CALLED void buf_grow(struct buf *buf, size_t extra);
 
 /* Room for `extra` more bytes. The caller adds what it wrote to `n`. */
-static inline char *buf_reserve(struct buf *buf, size_t extra) {
+static ALWAYS_INLINE char *buf_reserve(struct buf *buf, size_t extra) {
     if (!buf->p || buf->capacity - buf->n < extra)
         buf_grow(buf, extra);
     return buf->p + buf->n;
 }
 
-static inline void buf_add(struct buf *buf, struct str s) {
-    if (s.n) {
-        bytes_copy(buf_reserve(buf, s.n), s.p, s.n);
-        buf->n += s.n;
-    }
+/* The length changes first, since after a store of bytes the compiler must load it again. */
+static ALWAYS_INLINE char *buf_extend(struct buf *buf, size_t extra) {
+    char *end = buf_reserve(buf, extra);
+    buf->n += extra;
+    return end;
 }
 
-static inline void buf_add_char(struct buf *buf, char c) {
-    *buf_reserve(buf, 1) = c;
-    buf->n++;
+static ALWAYS_INLINE void buf_add(struct buf *buf, struct str s) {
+    if (s.n)
+        bytes_copy(buf_extend(buf, s.n), s.p, s.n);
+}
+
+static ALWAYS_INLINE void buf_add_char(struct buf *buf, char c) {
+    *buf_extend(buf, 1) = c;
 }
 
 static inline struct str buf_str(const struct buf *buf) {

@@ -42,9 +42,9 @@ bool str_to_u64(struct str s, uint64_t *value) {
     uint64_t sum = 0;
     for (size_t i = 0; i < s.n; i++) {
         uint64_t digit = (uint64_t)(s.p[i] - '0');
-        if (digit > 9 || __builtin_mul_overflow(sum, 10, &sum) ||
-            __builtin_add_overflow(sum, digit, &sum))
+        if (digit > 9 || (sum >= UINT64_MAX / 10 && sum > (UINT64_MAX - digit) / 10))
             return false;
+        sum = sum * 10 + digit;
     }
     *value = sum;
     return s.n > 0;
@@ -70,8 +70,22 @@ uint64_t str_hash(struct str s) {
     return XXH3_64bits_withSeed(s.p, s.n, hash_seed);
 }
 
+typedef unsigned char eight_bytes __attribute__((vector_size(8), aligned(1), may_alias));
+
+static void lower_eight(char *text) {
+    eight_bytes *bytes = (eight_bytes *)text;
+    *bytes += (eight_bytes)(*bytes - 'A' < 26) & ('a' - 'A');
+}
+
 void ascii_lower(char *text, size_t length) {
-    for (size_t i = 0; i < length; i++)
-        if (text[i] >= 'A' && text[i] <= 'Z')
-            text[i] += 'a' - 'A';
+    if (length < sizeof(eight_bytes)) {
+        for (size_t i = 0; i < length; i++)
+            if (text[i] >= 'A' && text[i] <= 'Z')
+                text[i] += 'a' - 'A';
+        return;
+    }
+    size_t last = length - sizeof(eight_bytes);
+    for (size_t at = 0; at < last; at += sizeof(eight_bytes))
+        lower_eight(text + at);
+    lower_eight(text + last);
 }

@@ -23,7 +23,7 @@ static inline struct str str_from(const char *text) {
     return (struct str){text, text ? strlen(text) : 0};
 }
 
-static inline bool str_eq(struct str a, struct str b) {
+static ALWAYS_INLINE bool str_eq(struct str a, struct str b) {
     return a.n == b.n && bytes_equal(a.p, b.p, b.n);
 }
 
@@ -32,17 +32,17 @@ static inline bool str_ieq(struct str a, struct str b) {
 }
 
 /* The first `n` bytes, or all if there are fewer. */
-static inline struct str str_take(struct str s, size_t n) {
+static ALWAYS_INLINE struct str str_take(struct str s, size_t n) {
     return (struct str){s.p, n < s.n ? n : s.n};
 }
 
 /* What follows the first `n` bytes. */
-static inline struct str str_skip(struct str s, size_t n) {
+static ALWAYS_INLINE struct str str_skip(struct str s, size_t n) {
     n = n < s.n ? n : s.n;
     return n ? (struct str){s.p + n, s.n - n} : s;
 }
 
-static inline bool str_starts(struct str s, struct str prefix) {
+static ALWAYS_INLINE bool str_starts(struct str s, struct str prefix) {
     return s.n >= prefix.n && bytes_equal(s.p, prefix.p, prefix.n);
 }
 
@@ -50,12 +50,12 @@ static inline bool str_istarts(struct str s, struct str prefix) {
     return str_ieq(str_take(s, prefix.n), prefix);
 }
 
-static inline bool str_ends(struct str s, struct str suffix) {
+static ALWAYS_INLINE bool str_ends(struct str s, struct str suffix) {
     return s.n >= suffix.n && str_eq(str_skip(s, s.n - suffix.n), suffix);
 }
 
 /* Removes `prefix` from `s` if it is there. */
-static inline bool str_consume(struct str *s, struct str prefix) {
+static ALWAYS_INLINE bool str_consume(struct str *s, struct str prefix) {
     if (!str_starts(*s, prefix))
         return false;
     *s = str_skip(*s, prefix.n);

@@ -79,23 +79,13 @@ struct str signature_cover(const struct signature *signature, struct headers hea
     return left_out;
 }
 
-static void add_line(struct buf *out, struct str text) {
+static ALWAYS_INLINE void add_line(struct buf *out, struct str text) {
     buf_add(out, text);
     buf_add_char(out, '\n');
 }
 
-static void add_with_single_spaces(struct buf *out, struct str text) {
-    while (text.n) {
-        buf_add(out, str_cut(&text, ' '));
-        if (text.p)
-            buf_add_char(out, ' ');
-        text = str_trim(text);
-    }
-}
-
 /* "name:value" lines; the values of a repeated name share one. */
-static void add_header_lines(struct buf *out, const struct sorted_fields *headers,
-                             bool single_spaces) {
+static void add_header_lines(struct buf *out, const struct sorted_fields *headers) {
     for (size_t i = 0; i < headers->count; i++) {
         const struct header *header = &headers->items[i];
         if (i && str_eq(header->name, header[-1].name)) {
@@ -104,12 +94,19 @@ static void add_header_lines(struct buf *out, const struct sorted_fields *header
             buf_add(out, header->name);
             buf_add_char(out, ':');
         }
-        if (single_spaces)
-            add_with_single_spaces(out, header->value);
-        else
-            buf_add(out, header->value);
-        buf_add_char(out, '\n');
+        add_line(out, header->value);
     }
+}
+
+/* Removes the spaces and tabs that follow a space, from byte `start` on. */
+static void squeeze_spaces(struct buf *text, size_t start) {
+    char *end = text->p + text->n, *kept = memchr(text->p + start, ' ', text->n - start);
+    if (!kept)
+        return;
+    for (const char *next = kept + 1; next < end; next++)
+        if (*kept != ' ' || (*next != ' ' && *next != '\t'))
+            *++kept = *next;
+    text->n = (size_t)(kept + 1 - text->p);
 }
 
 static void add_parameters(struct buf *out, const struct sorted_fields *parameters,
@@ -181,6 +178,29 @@ void signature_add_preamble(struct buf *out, const struct signature *signature,
     add_line(out, signature->scope);
 }
 
+/* All that one key signs within a second starts with the same block, which is hashed once. */
+static const struct signing_key *key_after_preamble(const struct signature *signature,
+                                                    const struct credentials *key) {
+    static _Thread_local struct {
+        struct key_print print;
+        size_t length;
+        char preamble[128];
+        struct signing_key key;
+    } last;
+    BUF_ON_STACK(preamble, sizeof last.preamble);
+    signature_add_preamble(&preamble, signature, STR_NONE);
+    if (!key_print_eq(last.print, key->print) ||
+        !str_eq(buf_str(&preamble), (struct str){last.preamble, last.length})) {
+        last.key = *signing_key_for(key, signature->scope);
+        signing_key_feed(&last.key, buf_str(&preamble));
+        last.print = key->print;
+        last.length = preamble.n <= sizeof last.preamble ? preamble.n : 0;
+        memcpy(last.preamble, preamble.p, last.length);
+    }
+    buf_free(&preamble);
+    return &last.key;
+}
+
 static void compute_v4(struct buf *out, const struct signature *signature,
                        const struct signed_parts *parts, const struct credentials *key) {
     bool s3 = signature->scheme->dialect == DIALECT_S3;
@@ -194,16 +214,18 @@ static void compute_v4(struct buf *out, const struct signature *signature,
     if (parts->query.n)
         add_v4_query(&request, signature, parts->query);
     buf_add_char(&request, '\n');
-    add_header_lines(&request, parts->headers, s3);
+    size_t headers_start = request.n;
+    add_header_lines(&request, parts->headers);
+    if (s3)
+        squeeze_spaces(&request, headers_start);
     buf_add_char(&request, '\n');
     add_line(&request, signature->header_list);
     buf_add(&request, signature->payload_hash);
 
-    BUF_ON_STACK(text, 256);
-    signature_add_preamble(&text, signature, STR_NONE);
-    sha256_hex(&text, buf_str(&request));
-    hmac_sha256_hex(out, signing_key_for(key, signature->scope), buf_str(&text));
-    buf_free(&text);
+    BUF_ON_STACK(hash, SHA256_HEX_LENGTH);
+    sha256_hex(&hash, buf_str(&request));
+    hmac_sha256_hex(out, key_after_preamble(signature, key), buf_str(&hash));
+    buf_free(&hash);
     buf_free(&request);
 }
 
@@ -273,7 +295,7 @@ static void compute_sha1(struct buf *out, const struct signature *signature,
             fields.items[fields.count++] = parts->headers->items[i];
     if (signature->presigned && dialect == DIALECT_S3)
         add_url_headers(&fields, parts->query, &storage);
-    add_header_lines(&text, &fields, false);
+    add_header_lines(&text, &fields);
 
     buf_add(&text, parts->resource);
     add_subresources(&text, dialect, parts->query, &fields, &storage);

@@ -2,7 +2,6 @@
 
 #include "base/codec.h"
 #include "core/addressing.h"
-#include "core/range.h"
 
 const char *const CACHE_MODE_NAMES[] = {"immutable", "checked", "bypass"};
 
@@ -195,14 +194,13 @@ static bool condition_is_plain(struct header header, unsigned *seen) {
     return alone && condition != 0;
 }
 
-static enum reason headers_reason(const struct request *request) {
+static enum reason headers_reason(const struct request *request, struct decision *decision) {
     bool may_have_range = request->method == METHOD_GET;
     unsigned conditions = 0;
     for (size_t i = 0; i < request->headers.count; i++) {
         struct header header = request->headers.items[i];
         if (is(header.name, "range")) {
-            struct range range;
-            if (!may_have_range || !range_parse(header.value, &range))
+            if (!may_have_range || !range_parse(header.value, &decision->range))
                 return REASON_RANGE;
             may_have_range = false;
         }
@@ -212,10 +210,12 @@ static enum reason headers_reason(const struct request *request) {
         if (reason != PLAIN)
             return reason;
     }
+    decision->conditional = conditions != 0;
     return PLAIN;
 }
 
-static enum reason request_reason(const struct request *request, struct str key) {
+static enum reason request_reason(const struct request *request, struct str key,
+                                  struct decision *decision) {
     if (request->method == METHOD_OTHER)
         return REASON_OTHER_METHOD;
     if (request->method != METHOD_GET && request->method != METHOD_HEAD)
@@ -223,7 +223,7 @@ static enum reason request_reason(const struct request *request, struct str key)
     if (key.n == 0)
         return REASON_LIST;
     enum reason reason = query_reason(request->query);
-    return reason != PLAIN ? reason : headers_reason(request);
+    return reason != PLAIN ? reason : headers_reason(request, decision);
 }
 
 static enum reason unclassified_reason(enum method method, struct str key) {
@@ -250,8 +250,9 @@ struct decision decide(const struct settings *settings, const struct catalog *ca
     struct decision decision = {.format = kind.format,
                                 .class = kind.class,
                                 .mode = CACHE_BYPASS,
-                                .reason = request_reason(request, name.key),
-                                .endpoint = &routing->origin};
+                                .endpoint = &routing->origin,
+                                .range.kind = RANGE_WHOLE};
+    decision.reason = request_reason(request, name.key, &decision);
     find_table(catalog, name, &decision);
     if (decision.reason != PLAIN)
         return decision;

@@ -1,6 +1,7 @@
 /* The only place that chooses a request's catalog, cache mode and endpoint. Pure: no I/O, no
  * allocation, and the results borrow from the arguments. */
 #pragma once
+#include "core/range.h"
 #include "core/settings.h"
 
 enum cache_mode { CACHE_IMMUTABLE, CACHE_CHECKED, CACHE_BYPASS };
@@ -44,6 +45,8 @@ struct decision {
     enum reason reason;
     const struct endpoint *endpoint; /* inside the routing */
     struct str database, table;      /* empty outside a table */
+    struct range range;              /* this and the next mean nothing for a bypass */
+    bool conditional;
 };
 
 /* The catalog that the contract's binding rules give, or NULL. `key_id` may be absent. */

@@ -78,6 +78,10 @@ const struct signing_key *signing_key_for(const struct credentials *key, struct 
     return &slot->key;
 }
 
+void signing_key_feed(struct signing_key *key, struct str start) {
+    SHA256_Update(&key->inner, start.p, start.n);
+}
+
 void hmac_sha256_hex(struct buf *out, const struct signing_key *key, struct str text) {
     unsigned char mac[SHA256_DIGEST_LENGTH];
     hmac_sha256(key, text, mac);

@@ -18,6 +18,9 @@ struct signing_key {
  * from Alibaba's. Valid until this thread's next call. */
 const struct signing_key *signing_key_for(const struct credentials *key, struct str scope);
 
+/* Makes `start` the beginning of every text that `key` goes on to sign. */
+void signing_key_feed(struct signing_key *key, struct str start);
+
 /* Each appends its result. */
 void hmac_sha256_hex(struct buf *out, const struct signing_key *key, struct str text);
 void hmac_sha1_base64(struct buf *out, const struct credentials *key, struct str text);

@@ -28,7 +28,6 @@ struct exchange {
 
     /* Only while it is served from the cache. */
     struct read *read;
-    struct range range;
     struct span span;
     int planned_status; /* 0 until the read is authorized and aimed */
 

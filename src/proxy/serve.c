@@ -55,9 +55,11 @@ static bool plan_response(struct exchange *exchange) {
     const struct read_facts *facts = read_facts(exchange->read);
     bool lenient = exchange->identity.dialect == DIALECT_OSS &&
                    !str_ieq(request_header(request, STR("x-oss-range-behavior")), STR("standard"));
-    int status = conditions_check(request, facts->etag, facts->modified);
+    int status = 0;
+    if (exchange->decision.conditional)
+        status = conditions_check(request, facts->etag, facts->modified);
     if (status == 0)
-        status = range_resolve(exchange->range, facts->size, lenient, &exchange->span);
+        status = range_resolve(exchange->decision.range, facts->size, lenient, &exchange->span);
 
     struct refusal refusal;
     if (status == 412) {
@@ -158,7 +160,6 @@ static void advance(void *arg) {
 
 void serve_from_cache(struct exchange *exchange) {
     const struct request *request = exchange->request;
-    range_parse(request_header(request, STR("range")), &exchange->range);
     exchange->outcome = OUTCOME_MISS;
     exchange->read =
         read_open(exchange->proxy->reader, &(struct read_request){
@@ -166,7 +167,7 @@ void serve_from_cache(struct exchange *exchange) {
                                                .decision = &exchange->decision,
                                                .name = exchange->identity.cache_name,
                                                .head_only = request->method == METHOD_HEAD,
-                                               .range = exchange->range,
+                                               .range = exchange->decision.range,
                                                .if_match = request_header(request, STR("if-match")),
                                                .received_at = exchange->started_at,
                                                .wake = advance,
