@@ -25,6 +25,9 @@ LTO := $(if $(VARIANT)$(findstring clang,$(shell $(CC) --version)),,-flto=auto -
 # With SSE4.2, which every x86 server has, llhttp reads header values sixteen bytes at a time.
 PROCESSOR := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-march=x86-64-v2)
 
+# GCC clears small records with `rep stos`, which takes longer to start than memset does to finish.
+PROCESSOR += $(if $(and $(PROCESSOR),$(LTO)),-mstringop-strategy=libcall)
+
 FLAGS_ := -O3 -D_FORTIFY_SOURCE=2 -fno-plt
 FLAGS_asan := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS_tsan := -O1 -fsanitize=thread

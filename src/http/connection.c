@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "http/internal.h"
+#include "io/clock.h"
 
 enum { INPUT_ROOM = 4 * KiB, KEPT_BUFFER_BYTES = 32 * KiB, BATCH_SIZE = 32 };
 /* More than the parts that clients upload without waiting to hear whether they may. */
@@ -98,7 +99,7 @@ void connection_finish(struct connection *connection) {
     if (connection->chunked_response)
         buf_add(&connection->output, STR("0\r\n\r\n"));
     connection->state = FLUSHING;
-    if (!connection->server->batching && connection_flush(connection))
+    if (connection->server->stage == BATCH_SENDING && connection_flush(connection))
         after_response(connection);
 }
 
@@ -129,36 +130,46 @@ static void serve_buffered_request(struct connection *connection) {
         server->handler->turn_away(server->arg, connection, &parser->request, &refusal);
 }
 
-bool connection_yield(struct connection *connection) {
-    connection->yielded = connection->server->batching;
-    return connection->yielded;
+int64_t connection_received_at(const struct connection *connection) {
+    return connection->server->batch_started_at;
 }
 
-static void send_batched(struct connection *connection) {
-    if (connection->yielded) {
-        connection->yielded = false;
-        connection->watcher->writable(connection->watcher_arg);
-    } else if (connection_flush(connection) && connection->state == FLUSHING) {
-        after_response(connection);
-    }
+bool connection_yield(struct connection *connection, enum batch_stage until) {
+    if (connection->server->stage >= until)
+        return false;
+    connection->yielded_until = until;
+    return true;
 }
 
-/* Receiving, serving and sending each go round a whole batch. The kernel's network code would
- * otherwise push ours out of the processor's caches between one request and the next. */
+static bool resume(struct connection *connection) {
+    if (connection->yielded_until != connection->server->stage)
+        return false;
+    connection->yielded_until = BATCH_STARTING;
+    connection->watcher->writable(connection->watcher_arg);
+    return true;
+}
+
+/* Each stage goes round a whole batch. The kernel's network code would otherwise push ours out of
+ * the processor's caches between one request and the next. */
 void connections_serve_ready(evutil_socket_t fd UNUSED, short events UNUSED, void *arg) {
     struct server *server = arg;
     while (!TAILQ_EMPTY(&server->ready)) {
         struct connection *batch[BATCH_SIZE];
         size_t count = 0;
-        server->batching = true;
+        server->batch_started_at = clock_now();
+        server->stage = BATCH_STARTING;
         for (; count < BATCH_SIZE && (batch[count] = TAILQ_FIRST(&server->ready)); count++) {
             TAILQ_REMOVE(&server->ready, batch[count], ready_link);
             batch[count]->is_ready = false;
             serve_buffered_request(batch[count]);
         }
-        server->batching = false;
+        server->stage = BATCH_COPYING;
         for (size_t i = 0; i < count; i++)
-            send_batched(batch[i]);
+            resume(batch[i]);
+        server->stage = BATCH_SENDING;
+        for (size_t i = 0; i < count; i++)
+            if (!resume(batch[i]) && connection_flush(batch[i]) && batch[i]->state == FLUSHING)
+                after_response(batch[i]);
     }
 }
 

@@ -18,6 +18,9 @@ struct connection_watcher {
 void connection_watch(struct connection *connection, const struct connection_watcher *watcher,
                       void *arg);
 
+/* While a request is being handed over: a time just past by which its whole head had arrived. */
+int64_t connection_received_at(const struct connection *connection);
+
 /* ---- The request's body ---- */
 
 struct body_shape {
@@ -53,10 +56,13 @@ size_t connection_queued(const struct connection *connection);
 bool connection_flush(struct connection *connection);
 /* Lets other connections take a turn. */
 void connection_await_writable(struct connection *connection);
-/* Requests that arrive together are all handed over before their responses are sent, and meanwhile
- * a handler may finish no connection but its own. This is true during that time: `writable` then
- * follows when the sending starts, with no return to the loop in between. */
-bool connection_yield(struct connection *connection);
+
+/* Requests that arrive together go through each stage together. Until the last, small responses are
+ * held back, and a handler may finish no connection but its own. */
+enum batch_stage { BATCH_STARTING, BATCH_COPYING, BATCH_SENDING };
+/* True if that stage is still to come. `writable` then follows when it does, with no return to the
+ * loop in between. */
+bool connection_yield(struct connection *connection, enum batch_stage until);
 
 /* The response is complete; what is still queued will be sent. The request's memory ends here. */
 void connection_finish(struct connection *connection);

@@ -15,7 +15,8 @@ struct server {
     _Atomic unsigned connection_count;
     TAILQ_HEAD(, connection) ready; /* with bytes of a head that have not been parsed */
     struct event *batch;
-    bool batching; /* small responses are held back, to be sent together */
+    int64_t batch_started_at;
+    enum batch_stage stage; /* BATCH_SENDING between batches too */
     struct event *tick;
     int64_t now; /* as of the last tick, which is all that timeouts need */
     bool draining;
@@ -34,7 +35,8 @@ struct connection {
     struct server *server;
     int fd;
     enum connection_state state;
-    bool reading, is_ready, yielded, over_limit, close_after, chunked_response;
+    enum batch_stage yielded_until; /* BATCH_STARTING if it has not yielded */
+    bool reading, is_ready, over_limit, close_after, chunked_response;
     bool body_pending, awaiting_body, continue_sent;
     uint64_t body_left, discarded;
     int64_t active_at, phase_started_at;

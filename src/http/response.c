@@ -128,7 +128,8 @@ static size_t send_after_queue(struct connection *connection, struct str bytes, 
 }
 
 size_t connection_send(struct connection *connection, struct str bytes) {
-    if (!connection->server->batching || connection->output.n + bytes.n > BATCHED_RESPONSE_BYTES)
+    if (connection->server->stage == BATCH_SENDING ||
+        connection->output.n + bytes.n > BATCHED_RESPONSE_BYTES)
         return send_after_queue(connection, bytes, 0);
     buf_add(&connection->output, bytes);
     return bytes.n;

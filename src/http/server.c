@@ -64,6 +64,7 @@ static struct server *start(const struct server_handler *handler, void *arg,
     server->arg = arg;
     server->control_idle_timeout = control_idle_timeout;
     TAILQ_INIT(&server->ready);
+    server->stage = BATCH_SENDING;
     server->batch = timer_new(connections_serve_ready, server);
     server->tick = timer_new(on_tick, server);
     on_tick(-1, 0, server);

@@ -31,7 +31,7 @@ static void catch_bus_errors(void) {
     sigaction(SIGBUS, &action, &earlier_action);
 }
 
-static char *address_of(struct mapping *mapping, uint64_t offset) {
+char *mapping_address(struct mapping *mapping, uint64_t offset) {
     return (char *)mapping + offset;
 }
 
@@ -54,7 +54,7 @@ bool mapping_resident(struct mapping *mapping, uint64_t offset, size_t length) {
     unsigned char resident[MAPPING_ASK_MAX / SMALLEST_PAGE + 1];
     uint64_t page = (uint64_t)getpagesize();
     uint64_t start = round_down(offset, page), end = round_up(offset + length, page);
-    if (mincore(address_of(mapping, start), end - start, resident) != 0)
+    if (mincore(mapping_address(mapping, start), end - start, resident) != 0)
         return false;
     unsigned char all = 1;
     for (size_t i = 0, count = (end - start) / page; i < count; i++)
@@ -64,7 +64,7 @@ bool mapping_resident(struct mapping *mapping, uint64_t offset, size_t length) {
 
 /* Sanitizers replace the C library's mlock and munlock with calls that do nothing. */
 bool mapping_lock(struct mapping *mapping, uint64_t offset, size_t length) {
-    if (syscall(SYS_mlock, address_of(mapping, offset), length) == 0)
+    if (syscall(SYS_mlock, mapping_address(mapping, offset), length) == 0)
         return true;
     mapping_unlock(mapping, offset, length);
     return false;
@@ -72,8 +72,8 @@ bool mapping_lock(struct mapping *mapping, uint64_t offset, size_t length) {
 
 /* Dropping them from the mapping too leaves them to the page cache's own ageing. */
 void mapping_unlock(struct mapping *mapping, uint64_t offset, size_t length) {
-    syscall(SYS_munlock, address_of(mapping, offset), length);
-    madvise(address_of(mapping, offset), length, MADV_DONTNEED);
+    syscall(SYS_munlock, mapping_address(mapping, offset), length);
+    madvise(mapping_address(mapping, offset), length, MADV_DONTNEED);
 }
 
 bool mapping_copy(struct mapping *mapping, uint64_t offset, size_t length, void *into) {
@@ -84,7 +84,7 @@ bool mapping_copy(struct mapping *mapping, uint64_t offset, size_t length, void 
     }
     copying = &escape;
     atomic_signal_fence(memory_order_seq_cst);
-    memcpy(into, address_of(mapping, offset), length);
+    memcpy(into, mapping_address(mapping, offset), length);
     atomic_signal_fence(memory_order_seq_cst);
     copying = NULL;
     return true;

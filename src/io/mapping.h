@@ -11,6 +11,8 @@ struct mapping;
 /* `length` may be more than the file has yet. NULL on failure. */
 struct mapping *mapping_open(int fd, size_t length);
 void mapping_close(struct mapping *mapping, size_t length);
+/* Not to be read: see mapping_copy. */
+char *mapping_address(struct mapping *mapping, uint64_t offset);
 
 /* Whether the page cache holds all of these bytes, at most MAPPING_ASK_MAX. Never waits. */
 bool mapping_resident(struct mapping *mapping, uint64_t offset, size_t length);

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
-#include "base/alloc.h"
 #include "base/codec.h"
 #include "base/metrics.h"
 #include "io/clock.h"
+#include "io/spares.h"
 #include "proxy/access_log.h"
 
 static const char *const OUTCOMES[] = {"hit",         "partial", "miss",
@@ -21,24 +21,18 @@ DEFINE_COUNTER(responses_cut, "Responses ended early because upstream failed or 
 static const struct str REQUEST_ID_HEADERS[] = {
     [DIALECT_S3] = STR_INIT("x-amz-request-id"), [DIALECT_OSS] = STR_INIT("x-oss-request-id")};
 
-/* A hit takes the memory that the last one left warm. A whole batch may be under way at once. */
-static _Thread_local struct exchange *spares[32];
-static _Thread_local size_t spare_count;
-static _Thread_local struct task exit_hook;
-
-static void free_spares(struct task *hook UNUSED) {
-    while (spare_count)
-        free(spares[--spare_count]);
-}
+static _Thread_local struct spares spares;
 
 struct exchange *exchange_new(const struct proxy *proxy, struct connection *connection,
                               const struct request *request) {
-    struct exchange *exchange = spare_count ? spares[--spare_count] : xmalloc(sizeof *exchange);
+    static _Thread_local uint8_t serial; /* the requests of a batch share their time */
+    struct exchange *exchange = spares_take(&spares, sizeof *exchange);
     memset(exchange, 0, offsetof(struct exchange, identity));
     exchange->proxy = proxy;
     exchange->connection = connection;
     exchange->request = request;
-    exchange->started_at = clock_now();
+    exchange->started_at = connection_received_at(connection);
+    exchange->id = (uint64_t)exchange->started_at << 8 | serial++;
     exchange->outcome = OUTCOME_REFUSED;
     return exchange;
 }
@@ -85,11 +79,7 @@ void exchange_abandon(struct exchange *exchange) {
     if (exchange->owns_caller)
         caller_release(&exchange->identity.caller);
     identity_free(&exchange->identity);
-    if (spare_count < COUNT_OF(spares))
-        spares[spare_count++] = exchange;
-    else
-        free(exchange);
-    loop_at_exit(&exit_hook, free_spares);
+    spares_give_back(&spares, exchange, sizeof *exchange);
 }
 
 void exchange_finish(struct exchange *exchange) {
@@ -127,7 +117,7 @@ struct buf *exchange_begin_head(struct exchange *exchange, int status) {
 }
 
 static void add_request_id(const struct exchange *exchange, struct buf *out) {
-    hex_encode(out, &exchange->started_at, sizeof exchange->started_at);
+    hex_encode(out, &exchange->id, sizeof exchange->id);
 }
 
 struct buf *exchange_begin_own_head(struct exchange *exchange, int status) {

@@ -19,6 +19,7 @@ struct exchange {
     struct connection *connection;
     const struct request *request;
     int64_t started_at;
+    uint64_t id;
     bool owns_caller;
 
     enum outcome outcome;

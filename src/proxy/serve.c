@@ -13,10 +13,13 @@ static void on_closed(void *exchange) {
 
 static const struct connection_watcher WATCHER = {.writable = advance, .closed = on_closed};
 
-/* A small body is copied into its batch. The system calls of a large one are left until the batch
- * is sent. That is before the loop is returned to, so the caller can stay borrowed. */
+/* A small body is copied once it has had time to reach the processor's cache, and the system calls
+ * of a large one are left until the sending. Both come before the loop is returned to, so the
+ * caller can stay borrowed. */
 static bool yield_to_batch(struct exchange *exchange) {
-    if (read_remaining(exchange->read) <= STORE_COPY_MAX || !connection_yield(exchange->connection))
+    uint64_t length = read_remaining(exchange->read);
+    if (length == 0 || !connection_yield(exchange->connection,
+                                         length <= STORE_COPY_MAX ? BATCH_COPYING : BATCH_SENDING))
         return false;
     connection_watch(exchange->connection, &WATCHER, exchange);
     return true;

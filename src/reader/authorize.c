@@ -1,4 +1,5 @@
 /* Gets a read its lease, asking upstream the one question that also helps the read most. */
+#include "base/preload.h"
 #include "core/object_headers.h"
 #include "io/clock.h"
 #include "reader/read_state.h"
@@ -47,6 +48,7 @@ static enum read_status accept_lease(struct read *read, struct version *version,
                                      struct lease *lease, int64_t now) {
     read->version = version;
     version->refs++;
+    preload(version->headers.p, version->headers.n);
     read->facts.size = version->size;
     read->facts.etag = version->etag;
     read->facts.modified = version->modified;

@@ -1,6 +1,7 @@
 #include "reader/object.h"
 
 #include "base/alloc.h"
+#include "base/preload.h"
 #include "io/clock.h"
 #include "reader/fill.h"
 
@@ -143,12 +144,23 @@ static struct object *object_new(struct shard *shard, struct str name, uint64_t 
     return object;
 }
 
+/* Among many objects, each record on a hit's way would be a wait for memory. Here they overlap. */
+static bool is_called(const struct object *object, struct str name, uint64_t hash) {
+    preload(object, sizeof *object + name.n);
+    if (object->hash != hash)
+        return false;
+    if (object->version)
+        preload(object->version, sizeof *object->version);
+    store_preload(&object->trail);
+    return str_eq(object->name, name);
+}
+
 struct object *object_open(struct reader *reader, struct str name) {
     uint64_t hash = str_hash(name);
     struct shard *shard = &reader->shards[hash % SHARD_COUNT];
     pthread_mutex_lock(&shard->lock);
     struct object *object = *bucket_of(shard, hash);
-    while (object && (object->hash != hash || !str_eq(object->name, name)))
+    while (object && !is_called(object, name, hash))
         object = object->next_in_bucket;
     if (object)
         object->recently_used = true;

@@ -41,8 +41,9 @@ struct object {
     struct object *next_in_bucket;
     uint64_t hash;
     struct shard *shard;
-    struct version *version; /* NULL if none is known */
-    unsigned users;          /* reads, fills and writes */
+    struct version *version;  /* NULL if none is known */
+    struct store_trail trail; /* of the last hit */
+    unsigned users;           /* reads, fills and writes */
     unsigned writes;
     bool recently_used;
     struct marks marks;

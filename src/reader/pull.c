@@ -69,10 +69,9 @@ void read_aim(struct read *read, struct span span) {
     read->cursor = span.start;
     read->planned_to = span.end;
     read->gated = false;
-    bool held = false;
     if (span_length(span) == 0 ||
         (!read->fill && (read->nothing_to_prefetch || read->facts.size <= BLOCK_BYTES) &&
-         store_run(read->version->stored, span, &held) == span_length(span) && held))
+         store_expect_read(read->version->stored, span, &read->trail)))
         return;
 
     object_lock(read->object);

@@ -2,14 +2,17 @@
 #include "base/alloc.h"
 #include "core/object_headers.h"
 #include "io/clock.h"
+#include "io/spares.h"
 #include "reader/read_state.h"
 
 #define LONGEST_POLL (32 * MILLISECOND)
 
+static _Thread_local struct spares spares;
+
 static void on_wake(struct task *task) {
     struct read *read = CONTAINER_OF(task, struct read, waiter.wake);
     if (read->closed) {
-        free(read);
+        spares_give_back(&spares, read, sizeof *read);
         return;
     }
     object_lock(read->object);
@@ -19,7 +22,7 @@ static void on_wake(struct task *task) {
 }
 
 static struct read *read_new(const struct read_request *request) {
-    struct read *read = xmalloc(sizeof *read);
+    struct read *read = spares_take(&spares, sizeof *read);
     *read = (struct read){.request = *request,
                           .key = credentials_print(request->caller->key),
                           .waiter = {.loop = loop_current(), .wake.run = on_wake}};
@@ -49,20 +52,23 @@ void read_close(struct read *read) {
     struct reader *reader = read->object->shard->reader;
     if (read->poll_timer)
         event_free(read->poll_timer);
-    if (read->failure)
+    if (read->failure) {
         reply_free(read->failure);
-    free(read->failure);
+        free(read->failure);
+    }
     if (read->streaming)
         reader->streams--;
 
     object_lock(read->object);
+    if (read->trail.object)
+        read->object->trail = read->trail;
     read_detach(read);
     version_release(reader, read->version);
     read->closed = true;
     bool wake_frees_it = read->waiter.wake_posted;
     object_release_and_unlock(read->object);
     if (!wake_frees_it)
-        free(read);
+        spares_give_back(&spares, read, sizeof *read);
 }
 
 void read_attach(struct read *read, struct fill *fill) {

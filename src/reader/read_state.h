@@ -41,6 +41,7 @@ struct read {
     int64_t declined_since; /* when the store first would not take the bytes at `declined_offset` */
     uint64_t declined_offset;
     uint64_t fetched;
+    struct store_trail trail;
 
     enum reason bypass_reason;
     struct reply *failure;

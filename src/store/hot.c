@@ -38,6 +38,10 @@ bool hot_note_read(struct segment *segment, uint64_t offset, uint64_t length) {
     return all_locked;
 }
 
+bool hot_is_locked(const struct segment *segment, uint64_t offset) {
+    return segment->mapping && segment->hot.regions[offset / REGION_BYTES].locked;
+}
+
 void hot_map(struct segment *segment) {
     segment->mapping = mapping_open(segment->fd, region_count(segment) * REGION_BYTES);
     segment->hot.regions = xcalloc(region_count(segment), sizeof(struct region));

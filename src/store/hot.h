@@ -26,6 +26,7 @@ struct hot {
 
 /* From any thread: counts a read of these bytes of the file. True if locks keep them in memory. */
 bool hot_note_read(struct segment *segment, uint64_t offset, uint64_t length);
+bool hot_is_locked(const struct segment *segment, uint64_t offset);
 
 /* The rest are the keeper's. */
 

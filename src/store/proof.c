@@ -43,8 +43,8 @@ void proof_doubt(struct extent *extent, struct span part) {
         extent->proof->verified &= ~block_bits(part);
 }
 
-uint64_t proof_covers(const struct extent *extent, struct span part) {
-    if (!extent->proof || has_lapsed(extent, clock_now()))
+uint64_t proof_covers(const struct extent *extent, struct span part, int64_t now) {
+    if (!extent->proof || has_lapsed(extent, now))
         return 0;
     uint64_t doubted = block_bits(part) & ~extent->proof->verified;
     uint64_t end = doubted ? (uint64_t)__builtin_ctzll(doubted) * BLOCK_BYTES : part.end;

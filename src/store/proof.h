@@ -17,7 +17,7 @@ void proof_confirm(struct extent *extent, const uint32_t *sums, struct span part
 /* Call it before anything that may bring pages of `part` in from the disk. */
 void proof_doubt(struct extent *extent, struct span part);
 /* How much of `part`, from its start, is still taken as verified wherever it is in memory. */
-uint64_t proof_covers(const struct extent *extent, struct span part);
+uint64_t proof_covers(const struct extent *extent, struct span part, int64_t now);
 void proof_forget(struct extent *extent);
 
 /* Keeps a disk's proofs within their bound. For its keeper, with no lock held. */

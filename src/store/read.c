@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/metrics.h"
+#include "base/preload.h"
 #include "io/clock.h"
 #include "store/disk.h"
 #include "store/object.h"
@@ -21,7 +22,7 @@ static struct span part_of(const struct extent *extent, struct span span) {
 
 static bool within_reach(const struct extent *extent, uint64_t offset) {
     return !extent->segment->disk->loads.stalled ||
-           proof_covers(extent, part_of(extent, (struct span){offset, offset + 1}));
+           proof_covers(extent, part_of(extent, (struct span){offset, offset + 1}), clock_now());
 }
 
 uint64_t store_run(struct store_object *object, struct span span, bool *held) {
@@ -29,6 +30,46 @@ uint64_t store_run(struct store_object *object, struct span span, bool *held) {
     uint64_t length = object_run(object, span, within_reach, held);
     object_unlock(object);
     return length;
+}
+
+/* Preloading is quick only once the page's address has been translated. So a read gets its first
+ * line now, and the rest when the next read is expected. */
+static void preload_in_turn(struct str bytes) {
+    static _Thread_local struct str previous;
+    preload_for_one_use(previous.p, previous.n);
+    preload(bytes.p, MIN(bytes.n, 1));
+    previous = bytes;
+}
+
+static struct str locked_bytes(const struct extent *extent, struct span part) {
+    uint64_t offset = extent->offset + part.start;
+    if (span_length(part) > STORE_COPY_MAX || !hot_is_locked(extent->segment, offset))
+        return STR_NONE;
+    return (struct str){mapping_address(extent->segment->mapping, offset), span_length(part)};
+}
+
+bool store_expect_read(struct store_object *object, struct span span, struct store_trail *trail) {
+    bool held;
+    struct str bytes = STR_NONE;
+    object_lock(object);
+    held = object_run(object, span, within_reach, &held) == span_length(span) && held;
+    const struct extent *extent = held ? object_extent_at(object, span.start) : NULL;
+    if (extent) {
+        *trail = (struct store_trail){object, extent, extent->proof};
+        bytes = locked_bytes(extent, part_of(extent, span));
+    }
+    object_unlock(object);
+    preload_in_turn(bytes);
+    return held;
+}
+
+void store_preload(const struct store_trail *trail) {
+    if (!trail->object)
+        return;
+    preload(trail->object, offsetof(struct store_object, size));
+    preload(trail->extent, sizeof(struct extent));
+    if (trail->proof)
+        preload(trail->proof, sizeof(struct proof));
 }
 
 static void withdraw(struct store_object *object, struct extent *extent) {
@@ -64,9 +105,9 @@ static bool read_without_waiting(struct segment *segment, char *data, size_t len
 }
 
 /* One look at the file's time stamp does for all the requests that had arrived by then. */
-static bool look_for_tampering(struct segment *segment, int64_t asked_at) {
+static bool look_for_tampering(struct segment *segment, int64_t asked_at, int64_t now) {
     struct stat status;
-    return segment->examined_at > MAX(asked_at, clock_now() - MILLISECOND) ||
+    return segment->examined_at > MAX(asked_at, now - MILLISECOND) ||
            segment_check_time_stamp(segment, &status);
 }
 
@@ -99,12 +140,13 @@ static enum store_read_result lend_piece(struct store_object *object, struct ext
                                          struct span part, int64_t asked_at,
                                          struct store_piece *piece) {
     object_unlock(object);
-    if (!look_for_tampering(extent->segment, asked_at) ||
+    int64_t now = clock_now();
+    if (!look_for_tampering(extent->segment, asked_at, now) ||
         !is_in_memory(extent->segment, piece->file_offset, span_length(part)))
         return STORE_COLD;
     /* Only now: a load that brought these pages in has cast doubt on them by this time. */
     object_lock(object);
-    piece->length = proof_covers(extent, part);
+    piece->length = proof_covers(extent, part, now);
     object_unlock(object);
     return piece->length ? STORE_READY : STORE_COLD;
 }

@@ -70,6 +70,16 @@ void store_each(struct store *store, struct str prefix,
  * on a stalled disk are missing, unless they are thought to be in memory. */
 uint64_t store_run(struct store_object *object, struct span span, bool *held);
 
+/* Where the records behind a read lay. Good only for store_preload, since they may have gone. */
+struct store_trail {
+    const void *object, *extent, *proof;
+};
+
+/* Whether all of `span` is held. If so, it sets `trail`, and starts bringing the bytes of a small
+ * span into the processor's cache, which is worth most if other requests are served meanwhile. */
+bool store_expect_read(struct store_object *object, struct span span, struct store_trail *trail);
+void store_preload(const struct store_trail *trail);
+
 /* Spans up to this are copied and verified on every read; larger ones are sent from the file. */
 #define STORE_COPY_MAX (16 * KiB)
 #define STORE_SCRATCH_BYTES (STORE_COPY_MAX + 16 * KiB)
