@@ -34,7 +34,7 @@ static struct {
 
 static struct connection *choose_answer(int fd) {
     struct connection *c = &server.connections[fd];
-    size_t places = server.length ? server.file_bytes / server.length : 1;
+    size_t places = server.file_bytes / server.length;
     c->offset = (off_t)((size_t)lrand48() % places * server.length);
     c->parts[0] = (struct iovec){server.head, server.head_bytes};
     c->parts[1] = (struct iovec){server.mapping + c->offset, server.length};
@@ -48,6 +48,10 @@ static void answer(int poller, int fd) {
     if (!resuming) {
         if (recv(fd, c->request, sizeof c->request, 0) <= 0) {
             close(fd);
+            return;
+        }
+        if (server.length == 0) {
+            send(fd, server.head, server.head_bytes, 0);
             return;
         }
         choose_answer(fd);
@@ -83,31 +87,56 @@ static void serve_plain(void) {
     }
 }
 
-static void queue_receive(struct io_uring *ring, int fd) {
+static struct io_uring_buf_ring *buffers;
+
+static void offer_buffer(unsigned short id) {
+    struct connection *owner = &server.connections[id];
+    io_uring_buf_ring_add(buffers, owner->request, sizeof owner->request, id,
+                          io_uring_buf_ring_mask(MAX_FD), 0);
+    io_uring_buf_ring_advance(buffers, 1);
+}
+
+static void offer_buffers(struct io_uring *ring) {
+    size_t page = (size_t)getpagesize();
+    buffers = must_exist(aligned_alloc(page, round_up(MAX_FD * sizeof *buffers->bufs, page)));
+    io_uring_buf_ring_init(buffers);
+    struct io_uring_buf_reg place = {.ring_addr = (uintptr_t)buffers, .ring_entries = MAX_FD};
+    if (io_uring_register_buf_ring(ring, &place, 0) != 0)
+        errx(1, "io_uring takes no buffers");
+    for (unsigned short id = 0; id < MAX_FD; id++)
+        offer_buffer(id);
+}
+
+static void keep_receiving(struct io_uring *ring, int fd) {
     struct io_uring_sqe *entry = io_uring_get_sqe(ring);
-    io_uring_prep_recv(entry, fd, server.connections[fd].request,
-                       sizeof server.connections[fd].request, 0);
-    entry->ioprio = IORING_RECVSEND_POLL_FIRST;
+    io_uring_prep_recv_multishot(entry, fd, NULL, 0, 0);
+    io_uring_sqe_set_flags(entry, IOSQE_BUFFER_SELECT);
     io_uring_sqe_set_data64(entry, (unsigned)fd);
 }
 
 static void queue_answer(struct io_uring *ring, int fd) {
     struct io_uring_sqe *entry = io_uring_get_sqe(ring);
-    io_uring_prep_sendmsg(entry, fd, &choose_answer(fd)->answer, MSG_WAITALL);
+    if (server.length)
+        io_uring_prep_sendmsg(entry, fd, &choose_answer(fd)->answer, MSG_WAITALL);
+    else
+        io_uring_prep_send(entry, fd, server.head, server.head_bytes, MSG_WAITALL);
     io_uring_sqe_set_flags(entry, IOSQE_CQE_SKIP_SUCCESS);
     io_uring_sqe_set_data64(entry, MAX_FD);
 }
 
-static void on_completion(struct io_uring *ring, int fd, int result) {
+static void on_completion(struct io_uring *ring, const struct io_uring_cqe *done) {
+    int fd = (int)io_uring_cqe_get_data64(done), result = done->res;
     if (fd == server.listener) {
         if (result < 0 || result >= MAX_FD)
             errx(1, "cannot accept");
-        queue_receive(ring, result);
+        keep_receiving(ring, result);
     } else if (fd == MAX_FD) {
         errx(1, "cannot send");
     } else if (result > 0) {
         queue_answer(ring, fd);
-        queue_receive(ring, fd);
+        offer_buffer((unsigned short)(done->flags >> IORING_CQE_BUFFER_SHIFT));
+        if (!(done->flags & IORING_CQE_F_MORE))
+            keep_receiving(ring, fd);
     } else {
         close(fd);
     }
@@ -118,6 +147,7 @@ static void serve_ring(void) {
     if (io_uring_queue_init(2 * MAX_FD, &ring,
                             IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN) != 0)
         errx(1, "io_uring is not available");
+    offer_buffers(&ring);
     struct io_uring_sqe *entry = io_uring_get_sqe(&ring);
     io_uring_prep_multishot_accept(entry, server.listener, NULL, NULL, 0);
     io_uring_sqe_set_data64(entry, (unsigned)server.listener);
@@ -125,7 +155,7 @@ static void serve_ring(void) {
         io_uring_submit_and_wait(&ring, 1);
         for (struct io_uring_cqe *done; io_uring_cq_ready(&ring); io_uring_cqe_seen(&ring, done)) {
             io_uring_peek_cqe(&ring, &done);
-            on_completion(&ring, (int)io_uring_cqe_get_data64(done), done->res);
+            on_completion(&ring, done);
         }
     }
 }

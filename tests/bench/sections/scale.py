@@ -20,29 +20,41 @@ from .. import (OURS, PEERS, Plan, Rig, Row, Server, Step, Target, at_least, at_
 from ..cold import TOUCHED, touch_free_memory
 
 SMALL = 4 * KIB
-WARM_UP_SECONDS = 0.75
+WARM_UP_SECONDS = 1.5
+CROWD_ROUNDS = 7
 
 
-def crowds(rig: Rig) -> Iterator[Row]:
-    servers = [rig.server(name, hot.SERVER_CORE) for name in (*PEERS, OURS)]
-    few = Plan(hot.random_steps(hot.fill(rig, servers), SMALL))
-
-    def rates(name: str, plan: Plan, connections: int) -> Row:
-        for server in servers:
-            load(server, plan, connections, WARM_UP_SECONDS, hot.CLIENT_CORE)
-        return Row(name, hot.UNIT, rig.interleave(
-            servers, lambda server: hot.hit_rate(rig, server, plan, connections), 3))
-    yield (usual := rates("16 objects, 16 connections", few, 16))
-    row = rates("1,000 connections", few, 1000)
-    yield row.expect(at_least(80, 100 * row[OURS] / usual[OURS], "% of the first row"))
-
+def fill_many(rig: Rig, servers: list[Server]) -> Plan:
     keys = [rig.put(SMALL) for _ in range(100_000)]
     fill = Plan(read(key, 0, SMALL) for key in keys)
     for server in servers:
         load(server, fill, 16)
     os.sync()
-    row = rates("100,000 objects", Plan(read(key, 0, SMALL) for key in sorted(keys)), 16)
-    yield row.expect(at_least(80, 100 * row[OURS] / usual[OURS], "% of the first row"))
+    return Plan(read(key, 0, SMALL) for key in sorted(keys))
+
+
+def crowds(rig: Rig) -> Iterator[Row]:
+    with_few, with_many = ([rig.server(name, hot.SERVER_CORE) for name in (*PEERS, OURS)]
+                           for _ in range(2))
+    many = fill_many(rig, with_many)
+    few = Plan(hot.random_steps(hot.fill(rig, with_few), SMALL))
+    cases = {"16 objects, 16 connections": (with_few, few, 16),
+             "1,000 connections": (with_few, few, 1000), "100,000 objects": (with_many, many, 16)}
+    for servers, plan, connections in cases.values():
+        for server in servers:
+            load(server, plan, connections, WARM_UP_SECONDS, hot.CLIENT_CORE)
+
+    rows = {name: Row(name, hot.UNIT, {server.name: [] for server in with_few}) for name in cases}
+    for _ in range(1 if rig.brief else CROWD_ROUNDS):
+        for turn in range(len(with_few)):
+            for name, (servers, plan, connections) in cases.items():
+                server = servers[turn]
+                rows[name].samples[server.name].append(hot.hit_rate(rig, server, plan, connections))
+    usual, *others = rows.values()
+    yield usual
+    for row in others:
+        share = median(a / b for a, b in zip(row.samples[OURS], usual.samples[OURS]))
+        yield row.expect(at_least(80, 100 * share, "% of the first row"))
 
 
 def under_fills(rig: Rig) -> Iterator[Row]:
