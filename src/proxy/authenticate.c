@@ -9,6 +9,7 @@
 /* The search for the reading, catalog and key that a request's signature fits. */
 struct search {
     struct settings *settings;
+    struct reader *reader;
     const struct request *request;
     int64_t now;
     struct identity *identity;
@@ -76,6 +77,8 @@ static bool bind_reading(struct search *search, const struct reading *reading) {
     if (!reading_name(reading, &identity->resource, &identity->name, search->refusal))
         return false;
     identity->cache_name = str_skip(buf_str(&identity->resource), 1);
+    if (search->reader)
+        identity->expected = reader_expect(search->reader, identity->cache_name);
     if (search->sealed)
         return true;
     const struct catalog *catalog = bind_catalog(
@@ -251,8 +254,8 @@ static void keep_region(struct caller *caller, struct str signed_for) {
         memcpy(caller->region, region.p, region.n);
 }
 
-bool authenticate(struct settings *settings, const struct request *request, int64_t now,
-                  struct identity *identity, struct refusal *refusal) {
+bool authenticate(struct settings *settings, struct reader *reader, const struct request *request,
+                  int64_t now, struct identity *identity, struct refusal *refusal) {
     memset(identity, 0, offsetof(struct identity, resource_storage));
     identity->resource = BUF_OVER(identity->resource_storage);
     identity->decoded = BUF_OVER(identity->decoded_storage);
@@ -266,6 +269,7 @@ bool authenticate(struct settings *settings, const struct request *request, int6
 
     struct search search; /* too large to clear on every request */
     search.settings = settings;
+    search.reader = reader;
     search.request = request;
     search.now = now;
     search.identity = identity;

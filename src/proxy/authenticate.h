@@ -4,6 +4,7 @@
 #include "core/caller.h"
 #include "core/refusal.h"
 #include "core/sign.h"
+#include "reader/reader.h"
 
 /* Holds pointers into itself, so it must not move. It also borrows from the request. */
 struct identity {
@@ -15,12 +16,14 @@ struct identity {
 
     struct signature signature; /* `key_id` is absent for unsigned requests */
     struct reading reading;
+    struct expected_object expected;
     struct credentials *with_token; /* owned: a listed key that came with a token of its own */
     struct buf resource, decoded;
     char resource_storage[512], decoded_storage[512];
 };
 
-/* From a loop's thread. `identity` need not be cleared. Call identity_free whatever the result. */
-bool authenticate(struct settings *settings, const struct request *request, int64_t now,
-                  struct identity *identity, struct refusal *refusal);
+/* From a loop's thread. `identity` need not be cleared. Call identity_free whatever the result.
+ * `reader`, unless NULL, is told to expect the object while the signature is being checked. */
+bool authenticate(struct settings *settings, struct reader *reader, const struct request *request,
+                  int64_t now, struct identity *identity, struct refusal *refusal);
 void identity_free(struct identity *identity);

@@ -33,10 +33,12 @@ static void on_request(void *proxy, struct connection *connection, const struct 
     struct identity *identity = &exchange->identity;
     struct settings *settings = settings_borrow();
     struct refusal refusal;
-    if (!authenticate(settings, request, clock_wall(), identity, &refusal)) {
+    if (!authenticate(settings, exchange->proxy->reader, request, clock_wall(), identity,
+                      &refusal)) {
         exchange_refuse(exchange, &refusal);
         return;
     }
+    reader_expect_soon(identity->expected);
     const struct caller *caller = &identity->caller;
     exchange->decision =
         decide(settings, caller->catalog, caller->routing, request, identity->name);
@@ -58,7 +60,7 @@ static void turn_away(void *proxy, struct connection *connection, const struct r
     exchange->identity = (struct identity){0};
     /* A request that is only one too many is whole, and its dialect decides how it is refused. */
     if (refusal->status == 503)
-        authenticate(settings_borrow(), request, clock_wall(), &exchange->identity,
+        authenticate(settings_borrow(), NULL, request, clock_wall(), &exchange->identity,
                      &(struct refusal){0});
     exchange_refuse(exchange, refusal);
 }

@@ -90,16 +90,20 @@ bool object_has_changed(const struct object *object, int64_t now) {
     return now < MAX(object->marks.changed_until, object->shard->marks.changed_until);
 }
 
-static struct object **bucket_of(struct shard *shard, uint64_t hash) {
+static struct shard *shard_of(struct reader *reader, uint64_t hash) {
+    return &reader->shards[hash % SHARD_COUNT];
+}
+
+static struct object_link *bucket_of(struct shard *shard, uint64_t hash) {
     return &shard->buckets[hash / SHARD_COUNT % SHARD_BUCKETS];
 }
 
 static void object_free(struct object *object) {
     struct shard *shard = object->shard;
-    struct object **link = bucket_of(shard, object->hash);
-    while (*link != object)
-        link = &(*link)->next_in_bucket;
-    *link = object->next_in_bucket;
+    struct object_link *link = bucket_of(shard, object->hash);
+    while (link->object != object)
+        link = &link->object->next_in_bucket;
+    link->object = object->next_in_bucket.object;
     TAILQ_REMOVE(&shard->by_age, object, age_link);
     shard->count--;
     marks_extend(&shard->marks, object->marks);
@@ -137,16 +141,29 @@ static struct object *object_new(struct shard *shard, struct str name, uint64_t 
     object->shard = shard;
     object->name = (struct str){memcpy(object->name_text, name.p, name.n), name.n};
     TAILQ_INIT(&object->fills);
-    object->next_in_bucket = *bucket_of(shard, hash);
-    *bucket_of(shard, hash) = object;
+    object->next_in_bucket.object = atomic_exchange(&bucket_of(shard, hash)->object, object);
     TAILQ_INSERT_TAIL(&shard->by_age, object, age_link);
     shard->count++;
     return object;
 }
 
+struct expected_object reader_expect(struct reader *reader, struct str name) {
+    uint64_t hash = str_hash(name);
+    struct shard *shard = shard_of(reader, hash);
+    struct object_link *bucket = bucket_of(shard, hash);
+    preload(&shard->lock, sizeof shard->lock);
+    preload(bucket, sizeof *bucket);
+    return (struct expected_object){bucket, sizeof(struct object) + name.n};
+}
+
+void reader_expect_soon(struct expected_object expected) {
+    const struct object *first = expected.bucket->object;
+    if (first)
+        preload(first, expected.size);
+}
+
 /* Among many objects, each record on a hit's way would be a wait for memory. Here they overlap. */
 static bool is_called(const struct object *object, struct str name, uint64_t hash) {
-    preload(object, sizeof *object + name.n);
     if (object->hash != hash)
         return false;
     if (object->version)
@@ -157,11 +174,11 @@ static bool is_called(const struct object *object, struct str name, uint64_t has
 
 struct object *object_open(struct reader *reader, struct str name) {
     uint64_t hash = str_hash(name);
-    struct shard *shard = &reader->shards[hash % SHARD_COUNT];
+    struct shard *shard = shard_of(reader, hash);
     pthread_mutex_lock(&shard->lock);
-    struct object *object = *bucket_of(shard, hash);
+    struct object *object = bucket_of(shard, hash)->object;
     while (object && !is_called(object, name, hash))
-        object = object->next_in_bucket;
+        object = object->next_in_bucket.object;
     if (object)
         object->recently_used = true;
     else

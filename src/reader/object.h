@@ -37,8 +37,13 @@ struct marks {
     int64_t unsettled_until; /* a write may yet land: no leases */
 };
 
+/* Atomic so that reader_expect_soon may read it without the lock. */
+struct object_link {
+    struct object *_Atomic object;
+};
+
 struct object {
-    struct object *next_in_bucket;
+    struct object_link next_in_bucket;
     uint64_t hash;
     struct shard *shard;
     struct version *version;  /* NULL if none is known */
@@ -64,7 +69,7 @@ struct shard {
     size_t count, marked_count;
     struct marks marks; /* of the objects that were pushed out */
     TAILQ_HEAD(, object) by_age;
-    struct object *buckets[SHARD_BUCKETS];
+    struct object_link buckets[SHARD_BUCKETS];
 };
 
 struct reader {

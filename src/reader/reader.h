@@ -27,3 +27,12 @@ void reader_write_end(struct reader *reader, struct str name, bool outcome_known
 void reader_end_all_leases(struct reader *reader, bool changed);
 /* Ends all of a key's leases if `reply` says that upstream rejects the key itself. */
 void reader_note_refusal(struct reader *reader, struct key_print key, const struct reply *reply);
+
+/* Among many objects, finding one waits for memory twice. Calling these in turn, each some work
+ * ahead of the next step, lets a read of `name` start without those waits. Neither takes a lock. */
+struct expected_object {
+    const struct object_link *bucket;
+    size_t size;
+};
+struct expected_object reader_expect(struct reader *reader, struct str name);
+void reader_expect_soon(struct expected_object expected);

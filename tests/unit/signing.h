@@ -83,7 +83,7 @@ static inline void trial_parse(struct trial *trial) {
 static inline bool trial_run(struct trial *trial, struct settings *settings, int64_t now) {
     identity_free(&trial->identity);
     trial_parse(trial);
-    return authenticate(settings, &trial->request, now, &trial->identity, &trial->refusal);
+    return authenticate(settings, NULL, &trial->request, now, &trial->identity, &trial->refusal);
 }
 
 /* Makes it the request that `outbound` puts on the wire. */
