@@ -178,13 +178,15 @@ static void serve(struct daemon *daemon, struct settings *settings, struct socke
 }
 
 static struct store *open_store(const struct settings *settings, struct error *error) {
-    return store_open(&(struct store_options){.dirs = settings->cache.dirs,
-                                              .dir_count = settings->cache.dir_count,
-                                              .capacity = settings->cache.capacity,
-                                              .reserve = settings->cache.reserve,
-                                              .lockable = settings->cache.memory,
-                                              .limits_for = limits_for},
-                      error);
+    return store_open(
+        &(struct store_options){.dirs = settings->cache.dirs,
+                                .dir_count = settings->cache.dir_count,
+                                .capacity = settings->cache.capacity,
+                                .reserve = settings->cache.reserve,
+                                .lockable = settings->cache.memory,
+                                .deferrable = memory_share(settings, MEMORY_FOR_FILLS) / 4,
+                                .limits_for = limits_for},
+        error);
 }
 
 int daemon_run(const struct config_source *source) {

@@ -20,25 +20,43 @@ bool disk_queue_push(struct disk_queue *queue, struct disk_job *job) {
         if (queue->unfinished++ == 0)
             queue->progress_at = job->queued_at;
         STAILQ_INSERT_TAIL(&queue->jobs, job, link);
+        queue->pressure += job->pressure;
     }
     pthread_mutex_unlock(&queue->lock);
     pthread_cond_signal(&queue->changed);
     return accepted;
 }
 
-struct disk_job *disk_queue_take(struct disk_queue *queue, int64_t wait) {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t ahead = wait + until.tv_nsec / 1000;
-    until = (struct timespec){until.tv_sec + ahead / SECOND, ahead % SECOND * 1000};
+/* With the lock held. False if there is a reason not to wait at all. */
+static bool await_change(struct disk_queue *queue, int64_t wait) {
+    if (wait <= 0 || queue->nudged || queue->closed)
+        return false;
+    int64_t until = clock_read(CLOCK_MONOTONIC) + wait;
+    pthread_cond_timedwait(&queue->changed, &queue->lock,
+                           &(struct timespec){until / SECOND, until % SECOND * 1000});
+    return true;
+}
 
+static void remove_first(struct disk_queue *queue) {
+    queue->pressure -= STAILQ_FIRST(&queue->jobs)->pressure;
+    STAILQ_REMOVE_HEAD(&queue->jobs, link);
+}
+
+void disk_queue_hold_back(struct disk_queue *queue, uint64_t pressure, int64_t until) {
     pthread_mutex_lock(&queue->lock);
-    if (wait > 0 && STAILQ_EMPTY(&queue->jobs) && !queue->nudged && !queue->closed)
-        pthread_cond_timedwait(&queue->changed, &queue->lock, &until);
+    while (queue->pressure < pressure && await_change(queue, until - clock_now())) {
+    }
+    pthread_mutex_unlock(&queue->lock);
+}
+
+struct disk_job *disk_queue_take(struct disk_queue *queue, int64_t wait) {
+    pthread_mutex_lock(&queue->lock);
+    if (STAILQ_EMPTY(&queue->jobs))
+        await_change(queue, wait);
     queue->nudged = false;
     struct disk_job *job = STAILQ_FIRST(&queue->jobs);
     if (job)
-        STAILQ_REMOVE_HEAD(&queue->jobs, link);
+        remove_first(queue);
     pthread_mutex_unlock(&queue->lock);
     return job;
 }
@@ -71,7 +89,7 @@ struct disk_job *disk_queue_take_overdue(struct disk_queue *queue) {
     queue->stalled = queue->unfinished > 0 && queue->progress_at < too_old;
     struct disk_job *job = STAILQ_FIRST(&queue->jobs);
     if (job && (queue->stalled || job->queued_at < too_old)) {
-        STAILQ_REMOVE_HEAD(&queue->jobs, link);
+        remove_first(queue);
         queue->unfinished--;
     } else {
         job = NULL;

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,6 +28,12 @@ pthread_t thread_start(const char *name, void *(*run)(void *arg), void *arg) {
     }
     pthread_setname_np(thread, name);
     return thread;
+}
+
+long thread_preemptions(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nivcsw;
 }
 
 /* Asking for the thread's time makes the scheduler do its accounts, as it does at a tick. */

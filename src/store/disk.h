@@ -57,6 +57,7 @@ struct store {
     _Atomic unsigned generation;  /* of the settings */
     _Atomic uint64_t proof_bound; /* for each disk */
     size_t lockable_regions;      /* likewise */
+    uint64_t deferrable;          /* likewise */
     struct disk *disks;
     size_t disk_count;
     pthread_t watcher;

@@ -54,6 +54,7 @@ struct store *store_open(const struct store_options *options, struct error *erro
     /* Checksums take a thousandth of their data: room for all that the page cache could hold. */
     uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
     store->proof_bound = MIN(memory / 512, MAX_PROOF_MEMORY) / MAX(options->dir_count, 1);
+    store->deferrable = options->deferrable / MAX(options->dir_count, 1);
     store->lockable_regions =
         MIN(options->lockable, MAX_LOCKED_BYTES) / REGION_BYTES / MAX(options->dir_count, 1);
     store->disk_count = options->dir_count;
@@ -160,6 +161,8 @@ void store_put(struct store_io *io) {
     io->loop = loop_current();
     struct store *store = CONTAINER_OF(io->object->shard->index, struct store, index);
     struct str name = object_name(io->object);
+    bool is_awaited = io->value == VALUE_WARMED || io->value == VALUE_METADATA;
+    io->job.pressure = is_awaited ? store->deferrable : span_length(io->span);
     uint64_t first = XXH3_64bits(name.p, name.n) / 2 + io->span.start / STRIPE_BYTES;
     for (size_t i = 0; i < store->disk_count; i++) {
         struct disk *disk = &store->disks[(first + i) % store->disk_count];

@@ -12,11 +12,13 @@
 #include "store/write.h"
 
 #define CHORES_INTERVAL (250 * MILLISECOND)
+#define BURST_TIME (400 * MILLISECOND)
 #define USES_INTERVAL (60 * SECOND)
 #define WATCH_INTERVAL (100 * MILLISECOND)
 #define POLL_INTERVAL 200
 #define OPEN_PATIENCE (2 * SECOND)
 #define STOP_PATIENCE (5 * SECOND)
+enum { CROWDED_PREEMPTIONS = 3 };
 
 static struct store_io *io_of(struct disk_job *job) {
     return CONTAINER_OF(job, struct store_io, job);
@@ -90,6 +92,30 @@ static void do_what_is_due(struct disk *disk, struct schedule *schedule) {
     }
 }
 
+struct burst {
+    int64_t last_put_at, ends_at;
+    long preemptions; /* at its start */
+};
+
+static void note_put(struct burst *burst) {
+    int64_t now = clock_now();
+    if (now - burst->last_put_at > CHORES_INTERVAL) {
+        burst->ends_at = now + BURST_TIME;
+        burst->preemptions = thread_preemptions();
+    }
+    burst->last_put_at = now;
+}
+
+/* Clients are served from the buffers meanwhile, so where cores are short, a short query gets them
+ * first. A longer one needs those buffers for prefetch. */
+static void make_way_for_queries(struct disk *disk, struct burst *burst) {
+    if (clock_now() >= burst->ends_at ||
+        thread_preemptions() - burst->preemptions < CROWDED_PREEMPTIONS)
+        return;
+    disk_queue_hold_back(&disk->puts, disk->store->deferrable, burst->ends_at);
+    burst->last_put_at = clock_now();
+}
+
 /* Long work is done in short steps, each followed by a turn for one put. */
 static void *run_keeper(void *arg) {
     struct disk *disk = arg;
@@ -97,13 +123,17 @@ static void *run_keeper(void *arg) {
     pthread_join(disk->opener, NULL);
     disk_queue_finish(&disk->puts);
     struct schedule schedule = {clock_now() + CHORES_INTERVAL, clock_now() + USES_INTERVAL, 0};
+    struct burst burst = {0};
     while (!disk_queue_drained(&disk->puts)) {
         disk_queue_begin(&disk->puts);
         do_what_is_due(disk, &schedule);
         bool busy = disk->loading ? recover_step(disk) : evict_step(disk);
         disk_queue_finish(&disk->puts);
+        if (!busy)
+            make_way_for_queries(disk, &burst);
         struct disk_job *job = disk_queue_take(&disk->puts, busy ? 0 : CHORES_INTERVAL);
         if (job) {
+            note_put(&burst);
             bool ok = write_span(disk, io_of(job));
             disk_queue_finish(&disk->puts);
             threads_complete(io_of(job), ok);
