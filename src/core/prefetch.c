@@ -4,27 +4,31 @@
 
 #include "base/alloc.h"
 #include "core/column_ahead.h"
+#include "core/column_habit.h"
 #include "core/read_ahead.h"
 
 /* A run over this many neighbouring chunks is expected to take the rest of its row group. */
 enum { WIDE_RUN_CHUNKS = 4 };
-#define SMALL_FILE_BYTES MiB
 
 struct prefetch {
     uint64_t object_size;
     struct column_ahead columns;
+    struct column_habit habit;
     struct read_ahead sequential;
 };
 
-struct prefetch *prefetch_new(uint64_t object_size) {
+struct prefetch *prefetch_new(uint64_t object_size, struct habit table) {
     struct prefetch *prefetch = NEW(struct prefetch);
     prefetch->object_size = object_size;
+    prefetch->habit.table = table;
     return prefetch;
 }
 
 void prefetch_free(struct prefetch *prefetch) {
-    if (prefetch)
-        column_ahead_free(&prefetch->columns);
+    if (!prefetch)
+        return;
+    column_ahead_free(&prefetch->columns);
+    column_habit_free(&prefetch->habit);
     free(prefetch);
 }
 
@@ -50,23 +54,31 @@ static uint64_t run_limit(const struct column_map *map, size_t origin, uint64_t 
     return map->chunks[chunk].end;
 }
 
-static size_t observe_columns(struct column_ahead *columns, struct span read, size_t origin,
+static uint64_t room_after(const struct span *ahead, size_t count) {
+    uint64_t room = PREFETCH_MAX_BYTES;
+    while (count--)
+        room -= span_length(ahead[count]);
+    return room;
+}
+
+static size_t observe_columns(struct prefetch *prefetch, struct span read, size_t origin,
                               struct span window, struct span *ahead) {
-    const struct column_map *map = columns->map;
+    const struct column_map *map = prefetch->columns.map;
     window.end = MIN(window.end, run_limit(map, origin, window.start));
     size_t count = add_span(ahead, window);
+    count += column_habit_observe(&prefetch->habit, map, read, ahead + count,
+                                  PREFETCH_MAX_SPANS - count, room_after(ahead, count));
 
     /* A chunk counts once it has been read to its end. */
     size_t first = column_map_find(map, read.start), end = column_map_find(map, read.end);
     if (first == end)
         return count;
-    uint64_t room = PREFETCH_MAX_BYTES - (count ? span_length(window) : 0);
-    return count + column_ahead_take(columns, first, end - 1, ahead + count,
-                                     PREFETCH_MAX_SPANS - count, room);
+    return count + column_ahead_take(&prefetch->columns, first, end - 1, ahead + count,
+                                     PREFETCH_MAX_SPANS - count, room_after(ahead, count));
 }
 
-/* Whoever opens a small file comes back for its columns, and all of them cost less time than a
- * round trip. Of a large one, a footer or an open-ended stream says nothing. */
+/* Whoever opens a small file comes back for its columns. Of a large one, a footer or an open-ended
+ * stream says nothing. */
 static size_t observe_end(struct span read, struct span *ahead) {
     bool opens_small_file = read.end <= SMALL_FILE_BYTES && span_length(read) <= BLOCK_BYTES;
     return opens_small_file ? add_span(ahead, (struct span){0, read.start}) : 0;
@@ -85,6 +97,6 @@ size_t prefetch_observe(struct prefetch *prefetch, struct span read,
     size_t origin;
     if (map && ((run->span.start != read.start && find_chunk_at(map, run->span.start, &origin)) ||
                 find_chunk_at(map, read.start, &origin)))
-        return observe_columns(&prefetch->columns, read, origin, window, ahead);
+        return observe_columns(prefetch, read, origin, window, ahead);
     return add_span(ahead, window);
 }

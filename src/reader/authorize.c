@@ -54,11 +54,21 @@ static enum read_status accept_lease(struct read *read, struct version *version,
     read->facts.modified = version->modified;
     read->facts.age = MAX(now - lease->born_at, 0) / SECOND;
     read->nothing_to_prefetch = version->whole;
+    if (read->object->being_opened && !read->request.head_only && read->urgency == URGENCY_NEEDED)
+        opening_end(read);
     if (now >= lease->renew_at && lease->asked_at < read->request.received_at) {
         lease->renew_at = now + read->request.caller->settings->cache.lease / 16;
         plan_start_fill(read, lease_order(read, version, lease->covers_bytes));
     }
     return READ_READY;
+}
+
+static bool asks_for(const struct fill *fill, uint64_t offset) {
+    const struct version *version = fill->object->version;
+    if (fill->is_suffix)
+        return version && offset < version->size &&
+               version->size - offset <= fill->request.range.last;
+    return fill->span.start <= offset && offset < fill->span.end;
 }
 
 /* A question already on its way whose answer would serve this read as well as `order`'s. */
@@ -71,8 +81,7 @@ static struct fill *find_question(const struct read *read, const struct fill_ord
         if (fill->state == FILL_ASKING && fill->kind == order->kind && !fill->pinned &&
             key_print_eq(fill->key, read->key) && fill->asked_at >= asked_since &&
             (order->suffix ? fill->is_suffix
-                           : order->kind != FILL_BYTES || (fill->span.start <= order->span.start &&
-                                                           order->span.start < fill->span.end)))
+                           : order->kind != FILL_BYTES || asks_for(fill, order->span.start)))
             return fill;
     }
     return NULL;
@@ -99,9 +108,7 @@ static struct fill_order choose_question(struct read *read, struct version *vers
         return order;
     struct fill_order bytes = {.kind = FILL_BYTES, .urgency = read->urgency};
     if (!version && read->request.range.kind == RANGE_SUFFIX && !read->past_end) {
-        /* One block more, since the first will be incomplete and cannot be stored. */
-        bytes.suffix =
-            MIN(MAX(read->request.range.last, BLOCK_BYTES) + BLOCK_BYTES, FIRST_PART_BYTES);
+        bytes.suffix = plan_suffix_for(read->request.range.last);
         return bytes;
     }
     bool renewal = version && leases_record(&version->leases, read->key, true);
@@ -131,6 +138,8 @@ static enum read_status ask(struct read *read, struct version *version, bool fre
         fill = plan_start_fill(read, order);
     if (!fill)
         return read_wait_for_room(read);
+    if (order.kind == FILL_HEAD && !version && read->asked_itself && read->questions == 0)
+        opening_start(read);
     read->questions++;
     if (order.kind == FILL_BYTES || !version)
         read->facts.source = SOURCE_MISS;

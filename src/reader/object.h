@@ -51,6 +51,7 @@ struct object {
     unsigned users;           /* reads, fills and writes */
     unsigned writes;
     bool recently_used;
+    bool being_opened; /* it has had a HEAD, and no read since */
     struct marks marks;
     int64_t unstorable_until;
     int64_t fenced_at; /* answers to earlier requests are void */
@@ -79,6 +80,7 @@ struct reader {
     struct task sweep_task;
     size_t next_to_sweep;
     struct lease_endings endings;
+    struct habits habits;
 
     struct buffers buffers;
     pthread_mutex_t lingering_lock; /* taken after a shard's */

@@ -88,6 +88,11 @@ struct span plan_first_part(const struct object *object, const struct version *v
     return reach_back(object, version, wanted, part);
 }
 
+/* One block more, since the first will be incomplete and cannot be stored. */
+uint64_t plan_suffix_for(uint64_t tail_bytes) {
+    return MIN(MAX(tail_bytes, BLOCK_BYTES) + BLOCK_BYTES, FIRST_PART_BYTES);
+}
+
 static enum store_value value_of(const struct read *read, const struct fill_order *order) {
     enum file_class class = read->request.decision->class;
     struct range range = read->request.range;
@@ -96,8 +101,9 @@ static enum store_value value_of(const struct read *read, const struct fill_orde
                           : read->version && read->span.end == read->version->size &&
                                 span_length(read->span) <= LARGEST_FOOTER_READ;
     bool is_guess = order->urgency == URGENCY_GUESSED;
+    bool for_footer = read->wants_footer || read->request.head_only || (reads_tail && !is_guess);
     if ((class != CLASS_NONE && class != CLASS_DATA) ||
-        ((read->wants_footer || (reads_tail && !is_guess)) && (order->suffix || order->span.start)))
+        (for_footer && (order->suffix || order->span.start)))
         return VALUE_METADATA;
     return is_guess ? VALUE_GUESSED : order->urgency == URGENCY_WARM ? VALUE_WARMED : VALUE_READ;
 }
@@ -109,6 +115,7 @@ struct fill *plan_start_fill(struct read *read, struct fill_order order) {
     order.value = value_of(read, &order);
     if (!order.endpoint)
         order.endpoint = object_has_changed(object, clock_now()) ? &order.caller->routing->origin
+                         : order.kind == FILL_BYTES              ? decision->bytes_endpoint
                                                                  : decision->endpoint;
     if (!object->table && decision->table.n)
         object->table = xasprintf("%s/%.*s/%.*s", order.caller->catalog->name,
@@ -231,7 +238,7 @@ bool plan_prefetch(struct read *read) {
     if (version->size <= BLOCK_BYTES || is_whole(version, version->observed_at))
         return false;
     if (!version->prefetch)
-        version->prefetch = prefetch_new(version->size);
+        version->prefetch = prefetch_new(version->size, habit_with(read_habits(read), 0));
 
     struct span ahead[PREFETCH_MAX_SPANS];
     size_t count = prefetch_observe(version->prefetch, read->span, ahead);

@@ -81,6 +81,8 @@ struct fill *plan_start_fill(struct read *read, struct fill_order order);
 /* The blocks to ask for first, for bytes `wanted` that are not here. `version` may be NULL. */
 struct span plan_first_part(const struct object *object, const struct version *version,
                             struct span wanted);
+/* The same for the last `tail_bytes` of an object whose size is not known. */
+uint64_t plan_suffix_for(uint64_t tail_bytes);
 /* Starts a fill for the bytes at `offset`, from disk if they are `cold`. NULL if there is no room.
  */
 struct fill *plan_fill_at(struct read *read, uint64_t offset, bool cold);
@@ -89,6 +91,14 @@ void plan_ahead(struct read *read);
 /* Shows the prefetch policy a client's read, and fetches its guesses. True if it is time to load
  * the object's footer. */
 bool plan_prefetch(struct read *read);
+
+/* ---- opening.c ---- */
+
+/* Those of this key, in this class of the table's files. */
+struct habit read_habits(const struct read *read);
+/* For the HEAD that first asks about an object, and for the first read of its bytes after that. */
+void opening_start(struct read *head);
+void opening_end(struct read *read);
 
 /* ---- warm.c ---- */
 

@@ -17,6 +17,7 @@ static struct cache {
     unsigned waits;      /* reads that found a block missing */
     unsigned prefetches; /* spans that had one missing */
 } cache;
+static struct habits habits;
 
 static uint64_t below(uint64_t limit) {
     return (uint64_t)random() % limit;
@@ -24,7 +25,7 @@ static uint64_t below(uint64_t limit) {
 
 static void open_plain(uint64_t size) {
     prefetch_free(cache.policy);
-    cache = (struct cache){.policy = prefetch_new(size)};
+    cache = (struct cache){.policy = prefetch_new(size, (struct habit){&habits, 0})};
     srandom(1);
 }
 

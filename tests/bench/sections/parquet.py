@@ -10,6 +10,7 @@ result through each server. Only the first three rows have targets of their own.
 | fine | DuckDB | 150 | 8 | 11 MB |
 | coarse | pyarrow | 3 | 10 | 121 MB |
 | small | DuckDB | 1 | 6 | 0.3 MB, 30 files |
+| single | DuckDB | 1 | 24 | 12 MB, 20 files |
 """
 from typing import Iterator, NamedTuple
 
@@ -22,7 +23,7 @@ from ..engines import Engines
 # Writer, row groups, rows in each, columns.
 FILES = {"orders": ("pyarrow", 40, 32_000, 16), "wide": ("duckdb", 12, 20_480, 120),
          "fine": ("duckdb", 150, 2048, 8), "coarse": ("pyarrow", 3, 1_000_000, 10),
-         "small": ("duckdb", 1, 10_000, 6)}
+         "small": ("duckdb", 1, 10_000, 6), "single": ("duckdb", 1, 120_000, 24)}
 
 
 class Scan(NamedTuple):
@@ -48,6 +49,8 @@ SCANS = [
     Scan("three columns", "DuckDB", "coarse", ["c1", "c5", "c8"]),
     Scan("all columns", "DuckDB", "small", None, copies=30),
     Scan("three columns", "DuckDB", "small", ["id", "c2", "c4"], copies=30),
+    Scan("four columns", "DuckDB", "single", ["c2", "c8", "c15", "c21"], copies=20),
+    Scan("four columns", "pyarrow", "single", ["c2", "c8", "c15", "c21"], copies=20),
     Scan("two columns", "pyarrow", "orders", ["c5", "c7"]),
     Scan("all columns", "pyarrow", "wide", None),
     Scan("two columns", "pyarrow", "fine", ["c1", "c5"]),
