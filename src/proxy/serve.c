@@ -2,8 +2,9 @@
 #include "core/object_headers.h"
 #include "proxy/exchange.h"
 
-/* One response does not keep the loop to itself for longer than this. */
+/* One response does not keep the loop to itself for longer than either of these. */
 #define BYTES_PER_TURN MiB
+#define COPIED_PER_TURN (256 * KiB)
 
 static void advance(void *arg);
 
@@ -81,21 +82,28 @@ static bool plan_response(struct exchange *exchange) {
     return false;
 }
 
-static size_t send_piece(struct exchange *exchange, const struct store_piece *piece) {
-    size_t sent = piece->memory ? connection_send(exchange->connection,
-                                                  (struct str){piece->memory, piece->length})
-                                : connection_send_file(exchange->connection, piece->fd,
-                                                       piece->file_offset, piece->length);
+static size_t send_piece(struct exchange *exchange, const struct store_piece *piece,
+                         size_t length) {
+    size_t sent =
+        piece->memory
+            ? connection_send(exchange->connection, (struct str){piece->memory, length})
+            : connection_send_file(exchange->connection, piece->fd, piece->file_offset, length);
     bool fetched = exchange->outcome == OUTCOME_MISS ||
                    (exchange->outcome == OUTCOME_PARTIAL && read_piece_is_fetched(exchange->read));
     exchange_count_bytes(exchange, fetched ? FROM_UPSTREAM : FROM_CACHE, sent);
     return sent;
 }
 
+static size_t share_of_turn(const struct store_piece *piece, uint64_t used) {
+    if (piece->memory)
+        return used < COPIED_PER_TURN ? MIN(piece->length, COPIED_PER_TURN) : 0;
+    return used < BYTES_PER_TURN ? piece->length : 0;
+}
+
 /* READ_WAIT also stands for a client that cannot take more yet. */
 static enum read_status send_body(struct exchange *exchange) {
     _Alignas(64) char scratch[STORE_SCRATCH_BYTES];
-    uint64_t turn_ends = exchange->bytes_sent + BYTES_PER_TURN;
+    uint64_t turn_start = exchange->bytes_sent;
     while (read_remaining(exchange->read) > 0) {
         struct store_piece piece;
         enum read_status status = read_next(exchange->read, scratch, &piece);
@@ -103,14 +111,13 @@ static enum read_status send_body(struct exchange *exchange) {
             return status;
         if (!exchange->status)
             write_head(exchange);
-        size_t length = piece.length, sent = 0;
-        if (exchange->bytes_sent < turn_ends)
-            sent = send_piece(exchange, &piece);
-        else
-            connection_await_writable(exchange->connection);
+        size_t offered = share_of_turn(&piece, exchange->bytes_sent - turn_start);
+        size_t sent = offered ? send_piece(exchange, &piece, offered) : 0;
         read_consume(exchange->read, &piece, sent);
-        if (sent < length)
+        if (sent < piece.length) {
+            connection_await_writable(exchange->connection);
             return READ_WAIT;
+        }
     }
     if (!exchange->status)
         write_head(exchange);

@@ -3,12 +3,15 @@ import os
 import random
 from typing import Iterator
 
+from support.daemon import free_port
 from support.names import MIB
 
 from . import Plan, Rig, Server, Step, load, read
+from .servers import PROGRAMS, pinned, running
 
 SERVER_CORE, CLIENT_CORE = 0, 1
 OBJECTS, OBJECT_BYTES = 16, 16 * MIB
+FLOOR, RING = "floor", "floor, io_uring"
 UNIT = "requests per CPU second"
 
 
@@ -22,6 +25,14 @@ def fill(rig: Rig, servers: list[Server]) -> list[str]:
     return keys
 
 
+def start_floor(rig: Rig, name: str, length: int, core: int | None = None) -> Server:
+    port, file = free_port(), rig.file(OBJECTS * OBJECT_BYTES)
+    command = [*pinned(core), PROGRAMS / "floor", port, file, length,
+               "ring" if name == RING else "plain"]
+    pid = rig.enter_context(running(command, port, rig.scratch() / "floor.log"))
+    return Server(name, port, pid)
+
+
 def random_steps(keys: list[str], length: int, count: int = 8192,
                  object_bytes: int = OBJECT_BYTES) -> Iterator[Step]:
     """Aligned reads, or HEADs if `length` is 0."""
@@ -32,7 +43,7 @@ def random_steps(keys: list[str], length: int, count: int = 8192,
 
 
 def hit_rate(rig: Rig, server: Server, plan: Plan, connections: int = 16,
-             seconds: float = 0.5) -> float:
+             seconds: float | str = 0.5) -> float:
     before = rig.origin.settled_totals()["requests"]
     outcome = load(server, plan, connections, seconds, CLIENT_CORE)
     missed = rig.origin.totals()["requests"] - before

@@ -12,15 +12,13 @@ import ctypes
 import errno
 from typing import Iterator
 
-from support.daemon import free_port
 from support.names import KIB, MIB
 
-from .. import OURS, PEERS, Plan, Rig, Row, Server, Target, at_least, hot
-from ..servers import PROGRAMS, pinned, running
+from .. import OURS, PEERS, Plan, Rig, Row, Target, at_least, hot
+from ..hot import FLOOR, RING
 
 CASES = [("HEAD", 0, 1.5), ("4 KiB", 4 * KIB, 2), ("64 KiB", 64 * KIB, 1.5), ("1 MiB", MIB, 1.05)]
 ROUNDS = 21
-FLOOR, RING = "floor", "floor, io_uring"
 IO_URING_SETUP = 425
 
 
@@ -30,20 +28,13 @@ def has_io_uring() -> bool:
     return ctypes.get_errno() == errno.EFAULT
 
 
-def start_floor(rig: Rig, name: str, length: int) -> Server:
-    port, file = free_port(), rig.file(hot.OBJECTS * hot.OBJECT_BYTES)
-    command = [*pinned(hot.SERVER_CORE), PROGRAMS / "floor", port, file, length,
-               "ring" if name == RING else "plain"]
-    pid = rig.enter_context(running(command, port, rig.scratch() / "floor.log"))
-    return Server(name, port, pid)
-
-
 def run(rig: Rig) -> Iterator[Row]:
     caches = [rig.server(name, hot.SERVER_CORE) for name in (*PEERS, OURS)]
     keys = hot.fill(rig, caches)
     for name, length, target in CASES:
         floors = [FLOOR, RING] if length <= 16 * KIB and has_io_uring() else [FLOOR]
-        servers = caches + [start_floor(rig, floor, length) for floor in floors]
+        servers = caches + [hot.start_floor(rig, floor, length, hot.SERVER_CORE)
+                            for floor in floors]
         plan = Plan(hot.random_steps(keys, length))
         row = Row(name, hot.UNIT, rig.interleave(
             servers, lambda server: hot.hit_rate(rig, server, plan, seconds=0.15), ROUNDS))

@@ -1,9 +1,12 @@
 """Hits at scale and under load.
 
 Reads of 4 KiB, pinned as for hits. With 100,000 objects, each is 4 KiB and all are read in random
-order. Under cold fills nothing is pinned: four connections download new objects of 128 MiB from the
+order. The first three rows take turns, and a result is the median of nine rounds' ratios.
+
+Under cold fills nothing is pinned: four connections download new objects of 128 MiB from the
 distant store, while a hit falls due every millisecond, on one of 16 connections, and is timed from
-then. Disk hits are the first reads of random 64 KiB blocks after a restart with the page cache
+then. The floor is timed likewise during lakecached's rounds, to show what the busy machine alone
+adds. Disk hits are the first reads of random 64 KiB blocks after a restart with the page cache
 dropped, one at a time, beside `pread` on the same disk.
 """
 import os
@@ -21,7 +24,7 @@ from ..cold import TOUCHED, touch_free_memory
 
 SMALL = 4 * KIB
 WARM_UP_SECONDS = 1.5
-CROWD_ROUNDS = 7
+CROWD_ROUNDS = 9
 
 
 def fill_many(rig: Rig, servers: list[Server]) -> Plan:
@@ -38,18 +41,19 @@ def crowds(rig: Rig) -> Iterator[Row]:
                            for _ in range(2))
     many = fill_many(rig, with_many)
     few = Plan(hot.random_steps(hot.fill(rig, with_few), SMALL))
-    cases = {"16 objects, 16 connections": (with_few, few, 16),
-             "1,000 connections": (with_few, few, 1000), "100,000 objects": (with_many, many, 16)}
-    for servers, plan, connections in cases.values():
+    cases = {"16 objects, 16 connections": (with_few, few, 16, 0.3),
+             "100,000 objects": (with_many, many, 16, "once"),
+             "1,000 connections": (with_few, few, 1000, 1)}
+    for servers, plan, connections, _ in cases.values():
         for server in servers:
             load(server, plan, connections, WARM_UP_SECONDS, hot.CLIENT_CORE)
 
     rows = {name: Row(name, hot.UNIT, {server.name: [] for server in with_few}) for name in cases}
     for _ in range(1 if rig.brief else CROWD_ROUNDS):
         for turn in range(len(with_few)):
-            for name, (servers, plan, connections) in cases.items():
+            for name, (servers, *workload) in cases.items():
                 server = servers[turn]
-                rows[name].samples[server.name].append(hot.hit_rate(rig, server, plan, connections))
+                rows[name].samples[server.name].append(hot.hit_rate(rig, server, *workload))
     usual, *others = rows.values()
     yield usual
     for row in others:
@@ -61,22 +65,28 @@ def under_fills(rig: Rig) -> Iterator[Row]:
     servers = [rig.server(name) for name in (*PEERS, OURS)]
     keys = hot.fill(rig, servers)
     hits = Plan(hot.random_steps(keys, SMALL))
+    floor = hot.start_floor(rig, hot.FLOOR, SMALL)
 
-    def p99(server: Server, touched: bool = False) -> float:
-        rig.origin.unthrottled()
-        load(server, Plan(Step("GET", key) for key in keys))  # fills push Varnish's objects out
-        rig.origin.distant()
-        downloads = Plan(Step("GET", rig.put(128 * MIB), length=128 * MIB) for _ in range(64))
-        if touched:
-            touch_free_memory(3072 * MIB)
-        finish = start_load(server, downloads, 4, 1)
-        latency = start_load(server, hits, 16, 1, interval=1000)().p99_ms
-        finish()
-        return latency
-    name = "p99 under cold fills"
-    for row in (Row(name, "ms", rig.interleave(servers, p99, 3)),
-                Row(name + TOUCHED, "ms", rig.interleave(servers[-1:], lambda s: p99(s, True), 3))):
-        yield row.expect(at_most(5, row[OURS], " ms"))
+    def row(name: str, contenders: list[Server], touched: bool) -> Row:
+        beside_ours = []
+
+        def p99(server: Server) -> float:
+            rig.origin.unthrottled()
+            load(server, Plan(Step("GET", key) for key in keys))  # fills evict Varnish's objects
+            rig.origin.distant()
+            downloads = Plan(Step("GET", rig.put(128 * MIB), length=128 * MIB) for _ in range(64))
+            if touched:
+                touch_free_memory(3072 * MIB)
+            waits = [start_load(server, downloads, 4, 1),
+                     *(start_load(each, hits, 16, 1, interval=1000) for each in (server, floor))]
+            _, timed, control = (wait() for wait in waits)
+            if server.name == OURS:
+                beside_ours.append(control.p99_ms)
+            return timed.p99_ms
+        result = Row(name, "ms", rig.interleave(contenders, p99, 7) | {floor.name: beside_ours})
+        return result.expect(at_most(5, result[OURS], " ms"))
+    yield row("p99 under cold fills", servers, False)
+    yield row("p99 under cold fills" + TOUCHED, servers[-1:], True)
 
 
 def drop_pages(path: Path) -> None:
