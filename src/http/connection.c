@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "http/internal.h"
 #include "io/clock.h"
+#include "io/socket.h"
 
 enum { INPUT_ROOM = 4 * KiB, KEPT_BUFFER_BYTES = 32 * KiB, BATCH_SIZE = 32 };
 /* More than the parts that clients upload without waiting to hear whether they may. */
@@ -202,7 +203,8 @@ static void read_head(struct connection *connection) {
         }
         if (input->n == 0)
             connection->phase_started_at = connection->server->now;
-        ssize_t received = recv(connection->fd, input->p + input->n, input->capacity - input->n, 0);
+        ssize_t received =
+            socket_receive(connection->fd, input->p + input->n, input->capacity - input->n);
         if (!still_open(connection, received)) {
             connection_close(connection);
             return;

@@ -8,6 +8,7 @@
 #include "base/date.h"
 #include "http/internal.h"
 #include "io/clock.h"
+#include "io/socket.h"
 
 #define CORKED_FILE_BYTES (256 * KiB)
 
@@ -117,7 +118,7 @@ static size_t send_after_queue(struct connection *connection, struct str bytes, 
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
     flags |= MSG_NOSIGNAL;
     ssize_t result = bytes.n ? sendmsg(connection->fd, &message, flags)
-                             : send(connection->fd, queued.p, queued.n, flags);
+                             : socket_send(connection->fd, queued.p, queued.n, flags);
     size_t sent = account_for(connection, result, queued.n + bytes.n);
     if (sent < queued.n) {
         connection->output_start += sent;

@@ -102,7 +102,7 @@ static size_t share_of_turn(const struct store_piece *piece, uint64_t used) {
 
 /* READ_WAIT also stands for a client that cannot take more yet. */
 static enum read_status send_body(struct exchange *exchange) {
-    _Alignas(64) char scratch[STORE_SCRATCH_BYTES];
+    static _Thread_local _Alignas(64) char scratch[STORE_SCRATCH_BYTES];
     uint64_t turn_start = exchange->bytes_sent;
     while (read_remaining(exchange->read) > 0) {
         struct store_piece piece;

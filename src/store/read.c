@@ -6,6 +6,7 @@
 #include "base/preload.h"
 #include "io/clock.h"
 #include "store/disk.h"
+#include "store/expected.h"
 #include "store/object.h"
 #include "store/proof.h"
 
@@ -32,34 +33,23 @@ uint64_t store_run(struct store_object *object, struct span span, bool *held) {
     return length;
 }
 
-/* Preloading is quick only once the page's address has been translated. So a read gets its first
- * line now, and the rest when the next read is expected. */
-static void preload_in_turn(struct str bytes) {
-    static _Thread_local struct str previous;
-    preload_for_one_use(previous.p, previous.n);
-    preload(bytes.p, MIN(bytes.n, 1));
-    previous = bytes;
-}
-
-static struct str locked_bytes(const struct extent *extent, struct span part) {
+static void expect_part(const struct extent *extent, struct span part) {
     uint64_t offset = extent->offset + part.start;
-    if (span_length(part) > STORE_COPY_MAX || !hot_is_locked(extent->segment, offset))
-        return STR_NONE;
-    return (struct str){mapping_address(extent->segment->mapping, offset), span_length(part)};
+    if (span_length(part) <= STORE_COPY_MAX && hot_is_locked(extent->segment, offset))
+        expected_add(
+            (struct str){mapping_address(extent->segment->mapping, offset), span_length(part)});
 }
 
 bool store_expect_read(struct store_object *object, struct span span, struct store_trail *trail) {
     bool held;
-    struct str bytes = STR_NONE;
     object_lock(object);
     held = object_run(object, span, within_reach, &held) == span_length(span) && held;
     const struct extent *extent = held ? object_extent_at(object, span.start) : NULL;
     if (extent) {
         *trail = (struct store_trail){object, extent, extent->proof};
-        bytes = locked_bytes(extent, part_of(extent, span));
+        expect_part(extent, part_of(extent, span));
     }
     object_unlock(object);
-    preload_in_turn(bytes);
     return held;
 }
 
@@ -91,8 +81,10 @@ static bool verify(struct store_object *object, struct extent *extent, uint64_t 
 
 static bool read_without_waiting(struct segment *segment, char *data, size_t length,
                                  uint64_t offset) {
-    if (hot_note_read(segment, offset, length))
+    if (hot_note_read(segment, offset, length)) {
+        expected_advance();
         return mapping_copy(segment->mapping, offset, length, data);
+    }
     if (!segment->disk->lacks_nowait) {
         if (fs_read_cached(segment->fd, data, length, offset))
             return true;
