@@ -16,8 +16,8 @@ static const struct {
     unsigned eighths_of_memory;
 } LIMITS[] = {
     [URGENCY_NEEDED] = {UINT32_MAX, 8},
-    [URGENCY_REQUESTED] = {192, 6},
-    [URGENCY_GUESSED] = {96, 4},
+    [URGENCY_REQUESTED] = {192, 7},
+    [URGENCY_GUESSED] = {96, 5},
     [URGENCY_WARM] = {64, 3},
 };
 
