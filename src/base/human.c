@@ -33,3 +33,9 @@ struct human human_duration(double seconds) {
                                         {1, "s"},     {1e-3, "ms"}, {1e-6, "us"}};
     return seconds > 0 ? in_units(seconds, UNITS, COUNT_OF(UNITS)) : (struct human){"0 s"};
 }
+
+struct human human_objects(double count) {
+    struct human human;
+    (void)snprintf(human.text, sizeof human.text, "%.0f object%s", count, count == 1 ? "" : "s");
+    return human;
+}

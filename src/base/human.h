@@ -12,3 +12,5 @@ struct human {
 struct human human_bytes(double bytes);
 /* "40 us", "1.5 s", "3 h" */
 struct human human_duration(double seconds);
+/* "1 object", "2 objects" */
+struct human human_objects(double count);

@@ -16,8 +16,10 @@ static int run(const struct arguments *arguments) {
         return status;
     if (flag_value(arguments, "json"))
         command_print_json(job);
+    else if (number_in(job, "files") == 0)
+        print_line("Evicted 0 objects: nothing of %s is in the cache.", arguments->operands[0]);
     else
-        print_line("Evicted %.0f objects, %s.", number_in(job, "files"),
+        print_line("Evicted %s, %s.", human_objects(number_in(job, "files")).text,
                    human_bytes(number_in(job, "bytes")).text);
     json_decref(job);
     return EXIT_SUCCESS;

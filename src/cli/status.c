@@ -54,8 +54,8 @@ static void print_summary(const json_t *status) {
     print_counts("Requests", json_object_get(status, "requests"));
     print_counts("Bypasses", json_object_get(status, "bypasses"));
     print_latency(json_object_get(status, "latency"));
-    ROW("Space", "%s of %s, %.0f objects%s", BYTES_IN(cache, "allocated"),
-        BYTES_IN(cache, "capacity"), number_in(cache, "objects"),
+    ROW("Space", "%s of %s, %s%s", BYTES_IN(cache, "allocated"), BYTES_IN(cache, "capacity"),
+        human_objects(number_in(cache, "objects")).text,
         json_is_true(json_object_get(cache, "loading")) ? ", still loading" : "");
 }
 
@@ -88,9 +88,9 @@ static void describe_role(struct buf *line, const json_t *role) {
 
 static void describe_table(struct buf *line, const json_t *table) {
     const json_t *refresh = json_object_get(table, "refresh");
-    buf_printf(line, "%s.%s.%s: %s, %.0f objects", text_in(table, "catalog"),
-               text_in(table, "database"), text_in(table, "table"), BYTES_IN(table, "bytes"),
-               number_in(table, "objects"));
+    buf_printf(line, "%s.%s.%s: %s, %s", text_in(table, "catalog"), text_in(table, "database"),
+               text_in(table, "table"), BYTES_IN(table, "bytes"),
+               human_objects(number_in(table, "objects")).text);
     if (number_in(table, "quota") > 0)
         buf_printf(line, ", quota %s", BYTES_IN(table, "quota"));
     if (json_is_true(json_object_get(table, "pin")))

@@ -29,9 +29,12 @@ static void print_findings(const json_t *job) {
         const json_t *difference = json_array_get(differences, i);
         print_line("%s: %s", text_in(difference, "problem"), text_in(difference, "object"));
     }
-    print_line("Compared %.0f objects, %s: %.0f differed and were dropped.",
-               number_in(job, "files") - number_in(job, "unchecked") - number_in(job, "lost"),
+    double compared =
+        number_in(job, "files") - number_in(job, "unchecked") - number_in(job, "lost");
+    print_line("Compared %s, %s: %.0f differed and were dropped.", human_objects(compared).text,
                human_bytes(number_in(job, "bytes")).text, number_in(job, "dropped"));
+    if (number_in(job, "files") == 0)
+        print_line("Nothing of that name is in the cache.");
     if (number_in(job, "lost") > 0)
         print_line("%.0f more left the cache first, through eviction or a disk error.",
                    number_in(job, "lost"));

@@ -52,7 +52,9 @@ def test_evict_drops_exactly_what_it_names(daemon, store, client, cache, body, e
 def test_evict_follows_a_tables_location(daemon, store, client, cache):
     daemon.reload({"catalogs": {"lake": {"tables": {"db.t": {"location": "oss://lake/moved"}}}}})
     key = cache("moved")
-    assert "Evicted 1 objects" in daemon.command("evict", "lake.db.t").stdout
+    assert "Evicted 1 object," in daemon.command("evict", "lake.db.t").stdout
+    assert "nothing of lake.db.typo is in" in daemon.command("evict", "lake.db.typo").stdout
+    assert "Nothing of that name" in daemon.command("verify", "lake.db.typo").stdout
     assert fetches_again(client, store, key)
 
 
