@@ -28,19 +28,17 @@ static size_t expect_columns(const struct column_habit *state, const struct colu
     return max_bytes < count ? 0 : count;
 }
 
-size_t column_habit_observe(struct column_habit *state, const struct column_map *map,
-                            struct span read, struct span *ahead, size_t max_spans,
-                            uint64_t max_bytes) {
-    size_t first = column_map_find(map, read.start), count = 0;
+size_t column_habit_observe(struct column_habit *state, const struct column_map *map, size_t first,
+                            size_t end, struct span *ahead, size_t max_spans, uint64_t max_bytes) {
+    size_t count = 0;
     if (!state->taken && first < map->count) {
         state->taken = xcalloc(map->columns, sizeof(bool));
         state->group = first / map->columns;
         state->query = habit_with(habit_with(state->table, map->columns), first % map->columns);
         count = expect_columns(state, map, ahead, max_spans, max_bytes);
     }
-    /* A chunk counts once it has been read to its end. */
     size_t start = state->group * map->columns;
-    size_t end = MIN(column_map_find(map, read.end), start + map->columns);
+    end = MIN(end, start + map->columns);
     for (size_t chunk = MAX(first, start); chunk < end; chunk++) {
         if (!state->taken[chunk - start])
             habit_confirm(habit_with(state->query, chunk - start));

@@ -13,8 +13,8 @@ struct column_habit {
 
 void column_habit_free(struct column_habit *state);
 
-/* Records a read that started within a chunk of `map`. For the file's first, returns what such
- * readers went on to take of that row group, within `max_bytes` and `max_spans`. */
-size_t column_habit_observe(struct column_habit *state, const struct column_map *map,
-                            struct span read, struct span *ahead, size_t max_spans,
-                            uint64_t max_bytes);
+/* Records a read that started in chunk `first` and finished those before `end`. For the file's
+ * first read, returns what such readers went on to take of that row group, within `max_bytes` and
+ * `max_spans`. */
+size_t column_habit_observe(struct column_habit *state, const struct column_map *map, size_t first,
+                            size_t end, struct span *ahead, size_t max_spans, uint64_t max_bytes);

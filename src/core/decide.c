@@ -241,10 +241,6 @@ static bool covers(const struct catalog *catalog, const struct routing *routing,
            catalog_names_bucket(catalog, bucket);
 }
 
-static const struct endpoint *routed(const struct routing *routing, const struct endpoint *target) {
-    return target ? target : &routing->origin;
-}
-
 struct decision decide(const struct settings *settings, const struct catalog *catalog,
                        const struct routing *routing, const struct request *request,
                        struct object_name name) {
@@ -255,7 +251,6 @@ struct decision decide(const struct settings *settings, const struct catalog *ca
                                 .class = kind.class,
                                 .mode = CACHE_BYPASS,
                                 .endpoint = &routing->origin,
-                                .bytes_endpoint = &routing->origin,
                                 .range.kind = RANGE_WHOLE};
     decision.reason = request_reason(request, name.key, &decision);
     find_table(catalog, name, &decision);
@@ -277,10 +272,11 @@ struct decision decide(const struct settings *settings, const struct catalog *ca
     if (decision.reason == REASON_REUSABLE_NAME) {
         decision.mode = CACHE_CHECKED;
     } else if (decision.reason == REASON_WRITE_ONCE) {
+        const struct endpoint *target =
+            (head ? routing->head_routes : routing->get_routes)[kind.class];
         decision.mode = CACHE_IMMUTABLE;
-        decision.bytes_endpoint = routed(routing, routing->get_routes[kind.class]);
-        decision.endpoint =
-            head ? routed(routing, routing->head_routes[kind.class]) : decision.bytes_endpoint;
+        decision.endpoint = target ? target : &routing->origin;
+        decision.routed_like_get = target == routing->get_routes[kind.class];
     }
     return decision;
 }

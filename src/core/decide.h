@@ -43,11 +43,11 @@ struct decision {
     enum file_class class;
     enum cache_mode mode;
     enum reason reason;
-    const struct endpoint *endpoint;       /* inside the routing */
-    const struct endpoint *bytes_endpoint; /* the same, except for a HEAD: where a GET would go */
-    struct str database, table;            /* empty outside a table */
-    struct range range;                    /* this and the next mean nothing for a bypass */
+    const struct endpoint *endpoint; /* inside the routing */
+    struct str database, table;      /* empty outside a table */
+    struct range range;              /* this and the rest mean nothing for a bypass */
     bool conditional;
+    bool routed_like_get; /* for a HEAD: a GET would go to the same endpoint */
 };
 
 /* The catalog that the contract's binding rules give, or NULL. `key_id` may be absent. */

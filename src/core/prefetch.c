@@ -66,11 +66,11 @@ static size_t observe_columns(struct prefetch *prefetch, struct span read, size_
     const struct column_map *map = prefetch->columns.map;
     window.end = MIN(window.end, run_limit(map, origin, window.start));
     size_t count = add_span(ahead, window);
-    count += column_habit_observe(&prefetch->habit, map, read, ahead + count,
-                                  PREFETCH_MAX_SPANS - count, room_after(ahead, count));
 
     /* A chunk counts once it has been read to its end. */
     size_t first = column_map_find(map, read.start), end = column_map_find(map, read.end);
+    count += column_habit_observe(&prefetch->habit, map, first, end, ahead + count,
+                                  PREFETCH_MAX_SPANS - count, room_after(ahead, count));
     if (first == end)
         return count;
     return count + column_ahead_take(&prefetch->columns, first, end - 1, ahead + count,

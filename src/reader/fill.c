@@ -98,8 +98,8 @@ static bool start_storing(struct fill *fill) {
     fill->io.data = fill->data + (start - fill->span.start);
     fill->io.done.run = on_stored;
     /* A small data file is all footer, but a scan of them must not outlast the hot set. */
-    if (fill->io.value == VALUE_METADATA && start == 0 && fill->is_suffix)
-        fill->io.value = fill->urgency == URGENCY_WARM ? VALUE_WARMED : VALUE_READ;
+    if (fill->for_footer && start > 0)
+        fill->io.value = VALUE_METADATA;
     store_put(&fill->io);
     return true;
 }
@@ -292,6 +292,7 @@ struct fill *fill_new(struct object *object, const struct fill_order *order) {
     fill->span = order->span;
     fill->span.end = MIN(order->span.end, order->span.start + fill->capacity);
     fill->is_suffix = order->suffix > 0;
+    fill->for_footer = order->for_footer;
     fill->io.value = order->value;
     fill->pinned = order->pinned != NULL;
     fill->version = retained(order->pinned);

@@ -45,6 +45,7 @@ struct fill_order {
     enum fill_kind kind;
     enum urgency urgency;
     enum store_value value;
+    bool for_footer; /* which is stored as metadata, unless it starts the file */
     const struct caller *caller;
     const struct endpoint *endpoint;
     struct version *pinned;    /* NULL to take whichever version upstream has */
@@ -65,7 +66,7 @@ struct fill {
     int64_t asked_at;
     struct version *version; /* unless pinned, NULL until answered */
     struct span span;        /* until answered, what was asked for; empty for a suffix */
-    bool is_suffix;
+    bool is_suffix, for_footer;
     char *data;
     size_t capacity;
     size_t received;

@@ -51,7 +51,7 @@ struct object {
     unsigned users;           /* reads, fills and writes */
     unsigned writes;
     bool recently_used;
-    bool being_opened; /* it has had a HEAD, and no read since */
+    bool being_opened; /* a HEAD was the first to ask about it, and no read has followed */
     struct marks marks;
     int64_t unstorable_until;
     int64_t fenced_at; /* answers to earlier requests are void */

@@ -17,6 +17,9 @@ static struct habit reaching_back(const struct read *read, uint64_t tail_bytes) 
 }
 
 void opening_start(struct read *head) {
+    /* A target's answer must not stand against the origin's to the HEAD. */
+    if (!head->request.decision->routed_like_get)
+        return;
     uint64_t expected = 0;
     for (uint64_t tail_bytes = BLOCK_BYTES; tail_bytes <= SMALL_FILE_BYTES; tail_bytes *= 2)
         if (habit_expects(reaching_back(head, tail_bytes)))

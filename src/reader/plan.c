@@ -93,29 +93,38 @@ uint64_t plan_suffix_for(uint64_t tail_bytes) {
     return MIN(MAX(tail_bytes, BLOCK_BYTES) + BLOCK_BYTES, FIRST_PART_BYTES);
 }
 
-static enum store_value value_of(const struct read *read, const struct fill_order *order) {
-    enum file_class class = read->request.decision->class;
+static bool is_for_footer(const struct read *read, const struct fill_order *order) {
     struct range range = read->request.range;
-    bool reads_tail = range.kind == RANGE_SUFFIX
-                          ? range.last <= LARGEST_FOOTER_READ
-                          : read->version && read->span.end == read->version->size &&
-                                span_length(read->span) <= LARGEST_FOOTER_READ;
-    bool is_guess = order->urgency == URGENCY_GUESSED;
-    bool for_footer = read->wants_footer || read->request.head_only || (reads_tail && !is_guess);
-    if ((class != CLASS_NONE && class != CLASS_DATA) ||
-        (for_footer && (order->suffix || order->span.start)))
-        return VALUE_METADATA;
-    return is_guess ? VALUE_GUESSED : order->urgency == URGENCY_WARM ? VALUE_WARMED : VALUE_READ;
+    if (read->wants_footer)
+        return true;
+    if (read->request.head_only)
+        return order->suffix <= plan_suffix_for(LARGEST_FOOTER_READ);
+    if (order->urgency == URGENCY_GUESSED)
+        return false;
+    if (range.kind == RANGE_SUFFIX)
+        return range.last <= LARGEST_FOOTER_READ;
+    return read->version && read->span.end == read->version->size &&
+           span_length(read->span) <= LARGEST_FOOTER_READ;
+}
+
+static void set_values(const struct read *read, struct fill_order *order) {
+    enum file_class class = read->request.decision->class;
+    if (class != CLASS_NONE && class != CLASS_DATA)
+        order->value = VALUE_METADATA;
+    else if (order->urgency == URGENCY_GUESSED)
+        order->value = VALUE_GUESSED;
+    else
+        order->value = order->urgency == URGENCY_WARM ? VALUE_WARMED : VALUE_READ;
+    order->for_footer = is_for_footer(read, order);
 }
 
 struct fill *plan_start_fill(struct read *read, struct fill_order order) {
     struct object *object = read->object;
     const struct decision *decision = read->request.decision;
     order.caller = read->request.caller;
-    order.value = value_of(read, &order);
+    set_values(read, &order);
     if (!order.endpoint)
         order.endpoint = object_has_changed(object, clock_now()) ? &order.caller->routing->origin
-                         : order.kind == FILL_BYTES              ? decision->bytes_endpoint
                                                                  : decision->endpoint;
     if (!object->table && decision->table.n)
         object->table = xasprintf("%s/%.*s/%.*s", order.caller->catalog->name,

@@ -253,7 +253,7 @@ void read_consume(struct read *read, struct store_piece *piece, size_t used) {
     object_lock(read->object);
     if (by_client && used)
         fill_note_use(read->fill, taken);
-    /* A client that cannot take more may never do so, and must not keep the buffer. */
+    /* A client that has to wait for the rest may never take it, and must not keep the buffer. */
     if (used < piece->length)
         read_detach(read);
     object_unlock(read->object);

@@ -43,14 +43,14 @@ static void expect_part(const struct extent *extent, struct span part) {
 bool store_expect_read(struct store_object *object, struct span span, struct store_trail *trail) {
     bool held;
     object_lock(object);
-    held = object_run(object, span, within_reach, &held) == span_length(span) && held;
-    const struct extent *extent = held ? object_extent_at(object, span.start) : NULL;
+    bool all = object_run(object, span, within_reach, &held) == span_length(span) && held;
+    const struct extent *extent = all ? object_extent_at(object, span.start) : NULL;
     if (extent) {
         *trail = (struct store_trail){object, extent, extent->proof};
         expect_part(extent, part_of(extent, span));
     }
     object_unlock(object);
-    return held;
+    return all;
 }
 
 void store_preload(const struct store_trail *trail) {

@@ -162,7 +162,8 @@ void store_put(struct store_io *io) {
     struct store *store = CONTAINER_OF(io->object->shard->index, struct store, index);
     struct str name = object_name(io->object);
     bool is_awaited = io->value == VALUE_WARMED || io->value == VALUE_METADATA;
-    io->job.pressure = is_awaited ? store->deferrable : span_length(io->span);
+    io->job.pressure =
+        is_awaited ? store->deferrable : round_up(span_length(io->span), BLOCK_BYTES);
     uint64_t first = XXH3_64bits(name.p, name.n) / 2 + io->span.start / STRIPE_BYTES;
     for (size_t i = 0; i < store->disk_count; i++) {
         struct disk *disk = &store->disks[(first + i) % store->disk_count];

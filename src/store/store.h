@@ -28,7 +28,7 @@ struct store_options {
     size_t dir_count;
     uint64_t capacity, reserve;
     uint64_t lockable;   /* how much of the page cache may be locked for much-read bytes */
-    uint64_t deferrable; /* how many bytes of puts may wait briefly for an idle processor */
+    uint64_t deferrable; /* how much of puts, in whole blocks, may wait briefly for a core */
     /* Asked when a table is first seen and after store_reconfigure, from any thread. */
     struct table_limits (*limits_for)(struct str table);
 };

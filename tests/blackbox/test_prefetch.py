@@ -196,6 +196,20 @@ def test_the_columns_taken_are_fetched_from_later_row_groups(make_file, daemon, 
     assert file.wasted() <= 2 * BLOCK
 
 
+def test_the_columns_taken_are_fetched_from_later_files(make_file):
+    data, [chunks] = table(groups=1, sizes=(400_000,) * 8)
+    for number in range(4):
+        file = make_file(data)
+        file.read(len(data) - BLOCK, BLOCK)
+        assert file.wasted() == 0
+        file.read(*chunks[1])
+        for chunk in chunks[3], chunks[6]:
+            if number >= 2:
+                file.await_prefetch(*chunk)
+            file.read(*chunk)
+        assert file.wasted() == 0
+
+
 def test_column_prefetch_backs_off_when_row_groups_are_skipped(make_file):
     data, chunks = table(groups=40)
     file = make_file(data)

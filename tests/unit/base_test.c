@@ -185,6 +185,20 @@ START_TEST(numbers_of_every_length_are_written_and_read) {
 }
 END_TEST
 
+START_TEST(only_capitals_are_lowered_at_any_length) {
+    char text[20], expected[20];
+    for (size_t length = 0; length < sizeof text; length++) {
+        for (int byte = 0; byte < 256; byte++) {
+            memset(text, byte, sizeof text);
+            memset(expected, byte, sizeof expected);
+            memset(expected, byte >= 'A' && byte <= 'Z' ? byte + 'a' - 'A' : byte, length);
+            ascii_lower(text, length);
+            ck_assert_mem_eq(text, expected, sizeof text);
+        }
+    }
+}
+END_TEST
+
 START_TEST(short_runs_are_copied_and_compared_to_the_byte) {
     char from[40], to[42];
     for (size_t i = 0; i < sizeof from; i++)
@@ -203,6 +217,7 @@ START_TEST(short_runs_are_copied_and_compared_to_the_byte) {
 END_TEST
 
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, only_capitals_are_lowered_at_any_length);
     tcase_add_test(tests, short_runs_are_copied_and_compared_to_the_byte);
     tcase_add_loop_test(tests, every_day_agrees_with_timegm, 0, COUNT_OF(DATES));
     tcase_add_loop_test(tests, a_date_cut_short_or_run_on_is_refused, 0, COUNT_OF(DATES));

@@ -285,6 +285,66 @@ START_TEST(one_row_group_read_chunk_by_chunk_is_followed) {
 }
 END_TEST
 
+/* The next file of a table, of which a query takes the columns with these digits. */
+static void scan_file(size_t groups, size_t group, const char *columns) {
+    open_parquet(groups, CHUNK_SIZES, COLUMNS);
+    for (; *columns; columns++)
+        read_chunks(group, (size_t)(*columns - '0'), (size_t)(*columns - '0'));
+}
+
+START_TEST(columns_are_learnt_from_two_files) {
+    for (size_t file = 0; file < 6; file++) {
+        scan_file(_i ? GROUPS : 1, _i ? 7 * file : 0, "1468");
+        ck_assert_uint_eq(cache.waits, file < 2 ? 4 : 1);
+        ck_assert_uint_eq(wasted(), 0);
+    }
+}
+END_TEST
+
+START_TEST(queries_that_start_with_other_columns_are_kept_apart) {
+    for (size_t file = 0; file < 10; file++) {
+        scan_file(1, 0, file % 2 ? "148" : "269");
+        ck_assert_uint_eq(cache.waits, file < 4 ? 3 : 1);
+        ck_assert_uint_eq(wasted(), 0);
+    }
+}
+END_TEST
+
+START_TEST(a_column_that_is_no_longer_taken_is_wasted_four_times) {
+    for (size_t file = 0; file < 20; file++)
+        scan_file(1, 0, "148");
+    for (size_t file = 0; file < 6; file++) {
+        scan_file(1, 0, "14");
+        ck_assert_int_eq(wasted() > 0, file < 4);
+    }
+}
+END_TEST
+
+START_TEST(columns_that_are_only_begun_are_not_learnt) {
+    for (size_t file = 0; file < 6; file++) {
+        open_parquet(1, CHUNK_SIZES, COLUMNS);
+        read_at(chunks(0, 1, 1).start, BLOCK_BYTES);
+        read_at(chunks(0, 6, 6).start, BLOCK_BYTES);
+        ck_assert_uint_eq(wasted(), 0);
+    }
+}
+END_TEST
+
+START_TEST(large_columns_share_the_window) {
+    static const uint64_t sizes[] = {MiB, MiB, 60 * MiB, MiB, 60 * MiB};
+    for (size_t file = 0; file < 2; file++) {
+        open_parquet(1, sizes, COUNT_OF(sizes));
+        for (size_t column = 0; column < COUNT_OF(sizes); column += 2)
+            read_chunks(0, column, column);
+    }
+    open_parquet(1, sizes, COUNT_OF(sizes));
+    read_chunks(0, 0, 0);
+    ck_assert_uint_le(wasted(), PREFETCH_MAX_BYTES);
+    ck_assert(cache.held[(chunks(0, 2, 2).start + 8 * MiB) / BLOCK_BYTES]);
+    ck_assert(cache.held[(chunks(0, 4, 4).start + 8 * MiB) / BLOCK_BYTES]);
+}
+END_TEST
+
 START_TEST(tiny_row_groups_share_requests) {
     static const uint64_t sizes[] = {3000, 3000, 3000, 3000, 3000, 3000, 3000, 3000};
     open_parquet(4000, sizes, COUNT_OF(sizes));
@@ -331,6 +391,11 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, skipping_row_groups_backs_prefetch_off, 0, 3);
     tcase_add_test(tests, chunks_may_be_read_in_pieces);
     tcase_add_test(tests, one_row_group_read_chunk_by_chunk_is_followed);
+    tcase_add_loop_test(tests, columns_are_learnt_from_two_files, 0, 2);
+    tcase_add_test(tests, queries_that_start_with_other_columns_are_kept_apart);
+    tcase_add_test(tests, a_column_that_is_no_longer_taken_is_wasted_four_times);
+    tcase_add_test(tests, columns_that_are_only_begun_are_not_learnt);
+    tcase_add_test(tests, large_columns_share_the_window);
     tcase_add_test(tests, tiny_row_groups_share_requests);
     tcase_add_test(tests, a_parquet_file_may_be_downloaded_too);
 }
