@@ -13,6 +13,7 @@ struct client {
     struct object *last_object;
     enum key last_key;
     uint64_t last_end;
+    bool follows_head; /* the next read is of that object's end */
 };
 
 struct attempt {

@@ -63,8 +63,16 @@ static void add_condition(struct read *read) {
     add_header(read, match ? STR("if-match") : STR("if-none-match"), buf_str(&read->etag));
 }
 
+static struct range pick_tail(uint64_t size) {
+    uint64_t length = 1 + random_below(8 * KiB);
+    if (size == 0 || one_in(2))
+        return (struct range){.kind = RANGE_SUFFIX, .last = length};
+    return (struct range){RANGE_BOUNDED, size - MIN(length, size), size - 1};
+}
+
 static void plan(struct client *client, struct read *read) {
-    bool scan = client->last_object && one_in(4);
+    bool opening = client->follows_head;
+    bool scan = opening || (client->last_object && one_in(4));
     struct object *object = scan ? client->last_object : lake_pick();
     struct attempt *attempt = &read->attempt;
     attempt->object = object;
@@ -74,15 +82,18 @@ static void plan(struct client *client, struct read *read) {
     read->question.head = !scan && one_in(6);
     attempt->call.method = read->question.head ? STR("HEAD") : STR("GET");
     attempt->call.headers.items = read->headers;
+    uint64_t size = version_bytes(object, object->last_version).n;
     if (!read->question.head)
-        add_range(read, pick_range(version_bytes(object, object->last_version).n,
-                                   scan ? client->last_end : 0));
+        add_range(read, opening ? pick_tail(size) : pick_range(size, scan ? client->last_end : 0));
     if (one_in(10))
         add_condition(read);
     read->no_cache = one_in(200);
     if (read->no_cache)
         add_header(read, STR("cache-control"), STR("no-cache"));
-    client->last_object = NULL;
+    /* Engines open a file with a HEAD and then its end, which teaches the daemon to guess. */
+    client->follows_head = read->question.head && !one_in(8);
+    client->last_object = client->follows_head ? object : NULL;
+    client->last_key = attempt->key;
 }
 
 static bool may_use_lease(const struct read *read) {

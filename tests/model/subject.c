@@ -32,13 +32,13 @@ static json_t *url_of(uint16_t port) {
 }
 
 static json_t *catalog_options(void) {
-    return json_pack("{so ss sb ss ss sb ss ss so ss sb}", "fs.oss.endpoint",
-                     url_of(upstream.origin), "fs.oss.region", "here", "fs.oss.path-style-access",
-                     true, "fs.oss.accessKeyId", keys[KEY_DAEMON]->id.p, "fs.oss.accessKeySecret",
-                     keys[KEY_DAEMON]->secret.p, "io-cache.enabled", !one_in(4), "io-cache.policy",
-                     "read,meta", "io-cache.targets", "near", "io-cache.target.near.endpoint",
-                     url_of(upstream.target), "io-cache.target.near.region", "here",
-                     "io-cache.target.near.path-style-access", true);
+    return json_pack(
+        "{so ss sb ss ss sb ss ss so ss sb}", "fs.oss.endpoint", url_of(upstream.origin),
+        "fs.oss.region", "here", "fs.oss.path-style-access", true, "fs.oss.accessKeyId",
+        keys[KEY_DAEMON]->id.p, "fs.oss.accessKeySecret", keys[KEY_DAEMON]->secret.p,
+        "io-cache.enabled", !one_in(4), "io-cache.policy", one_in(4) ? "read" : "read,meta",
+        "io-cache.targets", "near", "io-cache.target.near.endpoint", url_of(upstream.target),
+        "io-cache.target.near.region", "here", "io-cache.target.near.path-style-access", true);
 }
 
 static json_t *catalog_settings(enum dialect dialect) {
