@@ -1,8 +1,13 @@
 #include "io/spares.h"
 
-#include <sanitizer/asan_interface.h>
-
 #include "base/alloc.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(record, size) ((void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(record, size) ((void)(size))
+#endif
 
 static void free_all(struct task *hook) {
     struct spares *spares = CONTAINER_OF(hook, struct spares, exit_hook);

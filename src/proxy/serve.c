@@ -14,8 +14,8 @@ static void on_closed(void *exchange) {
 
 static const struct connection_watcher WATCHER = {.writable = advance, .closed = on_closed};
 
-/* A small body is copied once it has had time to reach the processor's cache, and the system calls
- * of a large one are left until the sending. Both come before the loop is returned to, so the
+/* Small bodies are copied one after another, so that their waits for memory overlap. The system
+ * calls of a large one are left until the sending. Both come before the loop is returned to, so the
  * caller can stay borrowed. */
 static bool yield_to_batch(struct exchange *exchange) {
     uint64_t length = read_remaining(exchange->read);

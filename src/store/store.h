@@ -76,8 +76,8 @@ struct store_trail {
     const void *object, *extent, *proof;
 };
 
-/* Whether all of `span` is held. If so, it sets `trail`, and starts bringing the bytes of a small
- * span into the processor's cache, which is worth most if other requests are served meanwhile. */
+/* Whether all of `span` is held. If so, it sets `trail`. Small reads that were announced so, and
+ * are then made in the same order, wait less for memory. */
 bool store_expect_read(struct store_object *object, struct span span, struct store_trail *trail);
 void store_preload(const struct store_trail *trail);
 
