@@ -41,9 +41,12 @@ class Row:
     def __getitem__(self, column: str) -> float:
         return median(self.samples[column])
 
+    def ratios(self, column: str, other: str) -> list[float]:
+        """Each round's own, which a machine's changes of speed upset less. In rising order."""
+        return sorted(a / b for a, b in zip(self.samples[column], self.samples[other]))
+
     def against(self, column: str, other: str) -> float:
-        """The median of each round's own ratio, which a machine's changes of speed upset less."""
-        return median(a / b for a, b in zip(self.samples[column], self.samples[other]))
+        return median(self.ratios(column, other))
 
     def expect(self, *targets: Target) -> "Row":
         self.targets += targets
