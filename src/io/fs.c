@@ -94,8 +94,9 @@ bool fs_read(int fd, void *data, size_t length, uint64_t offset) {
 
 bool fs_write(int fd, const void *data, size_t length, uint64_t offset) {
     for (size_t done = 0; done < length;) {
-        ssize_t count = pwrite(fd, (const char *)data + done, MIN(length - done, WRITE_STEP),
-                               (off_t)(offset + done));
+        /* Aligned steps get the largest folios, which are the quickest to find and to send. */
+        size_t step = MIN(length - done, WRITE_STEP - (offset + done) % WRITE_STEP);
+        ssize_t count = pwrite(fd, (const char *)data + done, step, (off_t)(offset + done));
         if (count <= 0)
             return false;
         done += (size_t)count;
