@@ -30,8 +30,10 @@ static size_t expect_columns(const struct column_habit *state, const struct colu
 
 size_t column_habit_observe(struct column_habit *state, const struct column_map *map, size_t first,
                             size_t end, struct span *ahead, size_t max_spans, uint64_t max_bytes) {
+    if (first == map->count)
+        return 0;
     size_t count = 0;
-    if (!state->taken && first < map->count) {
+    if (!state->taken) {
         state->taken = xcalloc(map->columns, sizeof(bool));
         state->group = first / map->columns;
         state->query = habit_with(habit_with(state->table, map->columns), first % map->columns);

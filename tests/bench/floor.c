@@ -89,9 +89,9 @@ static void serve_plain(void) {
 
 static struct io_uring_buf_ring *buffers;
 
-static void offer_buffer(unsigned short id) {
+static void offer_buffer(unsigned id) {
     struct connection *owner = &server.connections[id];
-    io_uring_buf_ring_add(buffers, owner->request, sizeof owner->request, id,
+    io_uring_buf_ring_add(buffers, owner->request, sizeof owner->request, (unsigned short)id,
                           io_uring_buf_ring_mask(MAX_FD), 0);
     io_uring_buf_ring_advance(buffers, 1);
 }
@@ -103,7 +103,7 @@ static void offer_buffers(struct io_uring *ring) {
     struct io_uring_buf_reg place = {.ring_addr = (uintptr_t)buffers, .ring_entries = MAX_FD};
     if (io_uring_register_buf_ring(ring, &place, 0) != 0)
         errx(1, "io_uring takes no buffers");
-    for (unsigned short id = 0; id < MAX_FD; id++)
+    for (unsigned id = 0; id < MAX_FD; id++)
         offer_buffer(id);
 }
 
@@ -134,7 +134,7 @@ static void on_completion(struct io_uring *ring, const struct io_uring_cqe *done
         errx(1, "cannot send");
     } else if (result > 0) {
         queue_answer(ring, fd);
-        offer_buffer((unsigned short)(done->flags >> IORING_CQE_BUFFER_SHIFT));
+        offer_buffer(done->flags >> IORING_CQE_BUFFER_SHIFT);
         if (!(done->flags & IORING_CQE_F_MORE))
             keep_receiving(ring, fd);
     } else {

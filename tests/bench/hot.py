@@ -43,9 +43,9 @@ def random_steps(keys: list[str], length: int, count: int = 8192,
 
 
 def hit_rate(rig: Rig, server: Server, plan: Plan, connections: int = 16,
-             seconds: float | str = 0.5) -> float:
+             mode: float | str = 0.5) -> float:
     before = rig.origin.settled_totals()["requests"]
-    outcome = load(server, plan, connections, seconds, CLIENT_CORE)
+    outcome = load(server, plan, connections, mode, CLIENT_CORE)
     missed = rig.origin.totals()["requests"] - before
     # lakecached polls a table that is being read, with up to three requests a minute.
     assert missed <= 3, f"{server.name} sent the store {missed} requests"

@@ -39,7 +39,7 @@ def run(rig: Rig) -> Iterator[Row]:
                             for floor in floors]
         plan = Plan(hot.random_steps(keys, length))
         row = Row(name, hot.UNIT, rig.interleave(
-            servers, lambda server: hot.hit_rate(rig, server, plan, seconds=0.15), ROUNDS))
+            servers, lambda server: hot.hit_rate(rig, server, plan, mode=0.15), ROUNDS))
         ratios = min((row.ratios(OURS, peer) for peer in PEERS), key=median)
         tenth = len(ratios) // 10
         yield row.expect(

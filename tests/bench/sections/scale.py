@@ -41,9 +41,10 @@ def crowds(rig: Rig) -> Iterator[Row]:
                            for _ in range(2))
     many = fill_many(rig, with_many)
     few = Plan(hot.random_steps(hot.fill(rig, with_few), SMALL))
-    cases = {"16 objects, 16 connections": (with_few, few, 16, 0.3),
-             "100,000 objects": (with_many, many, 16, "once"),
-             "1,000 connections": (with_few, few, 1000, 1)}
+    cases: dict[str, tuple[list[Server], Plan, int, float | str]] = {
+        "16 objects, 16 connections": (with_few, few, 16, 0.3),
+        "100,000 objects": (with_many, many, 16, "once"),
+        "1,000 connections": (with_few, few, 1000, 1)}
     for servers, plan, connections, _ in cases.values():
         for server in servers:
             load(server, plan, connections, WARM_UP_SECONDS, hot.CLIENT_CORE)
@@ -51,9 +52,9 @@ def crowds(rig: Rig) -> Iterator[Row]:
     rows = {name: Row(name, hot.UNIT, {server.name: [] for server in with_few}) for name in cases}
     for _ in range(1 if rig.brief else CROWD_ROUNDS):
         for turn in range(len(with_few)):
-            for name, (servers, *workload) in cases.items():
-                server = servers[turn]
-                rows[name].samples[server.name].append(hot.hit_rate(rig, server, *workload))
+            for name, (servers, plan, connections, mode) in cases.items():
+                rate = hot.hit_rate(rig, servers[turn], plan, connections, mode)
+                rows[name].samples[servers[turn].name].append(rate)
     usual, *others = rows.values()
     yield usual
     for row in others:
