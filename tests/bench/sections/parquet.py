@@ -1,8 +1,8 @@
 """Cold Parquet scans.
 
 The same store, with DuckDB on two threads or pyarrow as the client. Every scan must give the same
-result through each server. Only the first three rows have targets of their own. All files are of one
-table, so the [habits](caching.md#misses) learnt in one round serve the next.
+result through each server. Only the first three rows have targets of their own. All files are of
+one table, so the [habits](caching.md#misses) learnt in one round serve the next.
 
 | File | Writer | Row groups | Columns | Size |
 |---|---|--:|--:|--:|
