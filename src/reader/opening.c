@@ -12,17 +12,18 @@ struct habit read_habits(const struct read *read) {
 }
 
 /* That the first read after a HEAD needs more than half of `tail_bytes`. */
-static struct habit reaching_back(const struct read *read, uint64_t tail_bytes) {
-    return habit_with(read_habits(read), tail_bytes);
+static struct habit reaching_back(struct habit table, uint64_t tail_bytes) {
+    return habit_with(table, tail_bytes);
 }
 
 void opening_start(struct read *head) {
     /* A target's answer must not stand against the origin's to the HEAD. */
     if (!head->request.decision->routed_like_get)
         return;
+    struct habit table = read_habits(head);
     uint64_t expected = 0;
     for (uint64_t tail_bytes = BLOCK_BYTES; tail_bytes <= SMALL_FILE_BYTES; tail_bytes *= 2)
-        if (habit_expects(reaching_back(head, tail_bytes)))
+        if (habit_expects(reaching_back(table, tail_bytes)))
             expected = tail_bytes;
     head->object->being_opened = true;
     if (expected)
@@ -39,8 +40,9 @@ void opening_end(struct read *read) {
     uint64_t needed = size <= SMALL_FILE_BYTES ? size : size - span.start;
     if (size == 0 || needed > SMALL_FILE_BYTES)
         return;
+    struct habit table = read_habits(read);
     uint64_t tail_bytes = BLOCK_BYTES;
     do
-        habit_confirm(reaching_back(read, tail_bytes));
+        habit_confirm(reaching_back(table, tail_bytes));
     while ((tail_bytes *= 2) < 2 * needed);
 }

@@ -247,7 +247,7 @@ bool plan_prefetch(struct read *read) {
     if (version->size <= BLOCK_BYTES || is_whole(version, version->observed_at))
         return false;
     if (!version->prefetch)
-        version->prefetch = prefetch_new(version->size, habit_with(read_habits(read), 0));
+        version->prefetch = prefetch_new(version->size, read_habits(read));
 
     struct span ahead[PREFETCH_MAX_SPANS];
     size_t count = prefetch_observe(version->prefetch, read->span, ahead);
