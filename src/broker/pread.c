@@ -38,8 +38,7 @@ static void conclude(struct pread *read) {
         if (out->n >= PEER_WINDOW_BYTES)
             return;
         size_t count = MIN(span_length(read->left), PEER_WINDOW_BYTES);
-        memset(buf_reserve(out, count), 0, count);
-        out->n += count;
+        memset(buf_extend(out, count), 0, count);
         read->left.start += count;
     }
     peer_finish(read->peer, &read->status);

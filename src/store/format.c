@@ -104,8 +104,7 @@ void format_add_record(struct buf *out, uint64_t id, const struct record *record
     size_t start = out->n;
     struct record_head head = {
         .kind = (uint8_t)record->kind, .value = (uint8_t)record->value, .slot = record->slot};
-    buf_reserve(out, sizeof head);
-    out->n += sizeof head;
+    buf_extend(out, sizeof head);
     if (record->kind == RECORD_EXTENT)
         add_extent_fields(out, record);
     head.length = (uint16_t)(out->n - start);
