@@ -34,6 +34,8 @@ bool str_has_control(struct str s) {
 }
 
 int str_compare(struct str a, struct str b) {
+    if (a.n && b.n && a.p[0] != b.p[0])
+        return (unsigned char)a.p[0] - (unsigned char)b.p[0];
     int order = a.n && b.n ? memcmp(a.p, b.p, MIN(a.n, b.n)) : 0;
     return order ? order : (a.n > b.n) - (a.n < b.n);
 }

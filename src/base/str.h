@@ -62,6 +62,13 @@ static ALWAYS_INLINE bool str_consume(struct str *s, struct str prefix) {
     return true;
 }
 
+static ALWAYS_INLINE bool str_consume_end(struct str *s, struct str suffix) {
+    if (!str_ends(*s, suffix))
+        return false;
+    s->n -= suffix.n;
+    return true;
+}
+
 /* Some editors start a UTF-8 file with a byte order mark. */
 static inline struct str str_without_bom(struct str text) {
     str_consume(&text, STR("\xEF\xBB\xBF"));

@@ -56,8 +56,7 @@ static void publish_transfer_settings(void) {
 }
 
 static void serve(struct broker *broker, const struct broker_options *options) {
-    struct routing *routing = NEW(struct routing);
-    routing->refs = 1;
+    struct routing *routing = routing_new();
     endpoint_init(&routing->origin, STR("daemon"), options->daemon, STR_NONE, true);
     broker->service = (struct service){
         .peers.serve = service_serve,

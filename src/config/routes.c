@@ -311,8 +311,7 @@ static bool read_routing(struct reading *reading, struct str region, struct str 
 }
 
 static struct routing *run(struct reading *reading, struct str region, struct str fallback) {
-    reading->routing = NEW(struct routing);
-    reading->routing->refs = 1;
+    reading->routing = routing_new();
     if (read_routing(reading, region, fallback))
         return reading->routing;
     routing_release(reading->routing);

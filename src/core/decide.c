@@ -1,7 +1,7 @@
 #include "core/decide.h"
 
 #include "base/codec.h"
-#include "core/addressing.h"
+#include "core/name_facts.h"
 
 const char *const CACHE_MODE_NAMES[] = {"immutable", "checked", "bypass"};
 
@@ -14,14 +14,6 @@ const char *const REASON_NAMES[] = {REASONS(AS_NAME)};
 
 #define is(s, literal) str_eq(s, STR(literal))
 #define take(s, literal) str_consume(s, STR(literal))
-
-/* What follows `location` in the name's key, by whole segments; absent if it lies elsewhere. */
-static struct str path_below(struct location location, struct object_name name) {
-    struct str prefix = str_from(location.prefix), rest = name.key.p ? name.key : STR("");
-    if (!location_in_bucket(location, name.bucket) || !str_consume(&rest, prefix))
-        return STR_NONE;
-    return prefix.n == 0 || rest.n == 0 || take(&rest, "/") ? rest : STR_NONE;
-}
 
 /* How well a catalog suits a name. A location that holds the name adds its prefix's length. */
 enum { FITS_NOT, FITS_ANY_BUCKET, FITS_ANY_BUCKET_AND_KEY, FITS_BUCKET, FITS_LOCATION };
@@ -67,33 +59,6 @@ const struct catalog *bind_catalog(const struct settings *settings, struct objec
     }
     buf_free(&listed);
     return best_fit != FITS_NOT ? &settings->catalogs[best] : only_holder(settings, key_id);
-}
-
-/* `path` starts with "<database>.db/<table>/". */
-static bool read_table_path(struct str path, struct decision *decision) {
-    struct str database = str_cut(&path, '/'), table = str_cut(&path, '/');
-    if (!path.p || table.n == 0 || database.n <= strlen(".db") || !str_ends(database, STR(".db")))
-        return false;
-    decision->database = str_take(database, database.n - strlen(".db"));
-    decision->table = table;
-    return true;
-}
-
-static void find_table(const struct catalog *catalog, struct object_name name,
-                       struct decision *decision) {
-    for (size_t i = 0; i < catalog->table_count; i++) {
-        if (path_below(catalog->tables[i].location, name).n) {
-            decision->table = str_from(catalog->tables[i].glob);
-            decision->database = str_cut(&decision->table, '.');
-            return;
-        }
-    }
-    if (catalog->warehouse.bucket) {
-        read_table_path(path_below(catalog->warehouse, name), decision);
-        return;
-    }
-    while (name.key.p && !read_table_path(name.key, decision))
-        str_cut(&name.key, '/');
 }
 
 static bool is_among(struct str name, const struct str *names, size_t count) {
@@ -234,35 +199,28 @@ static enum reason unclassified_reason(enum method method, struct str key) {
     return method == METHOD_HEAD ? REASON_HEAD : REASON_REUSABLE_NAME;
 }
 
-/* A catalog that vends a token for a table covers it, whatever the bucket. */
-static bool covers(const struct catalog *catalog, const struct routing *routing,
-                   struct str bucket) {
-    return !catalog->warehouse.bucket || routing != catalog->routing ||
-           catalog_names_bucket(catalog, bucket);
-}
-
 struct decision decide(const struct settings *settings, const struct catalog *catalog,
                        const struct routing *routing, const struct request *request,
                        struct object_name name) {
-    struct file_kind kind =
-        classify(name.key, (struct naming){catalog->formats, routing->data_file_prefix,
-                                           routing->changelog_file_prefix});
+    struct name_facts facts = name_facts(catalog, routing, name);
+    struct file_kind kind = facts.kind;
     struct decision decision = {.format = kind.format,
                                 .class = kind.class,
                                 .mode = CACHE_BYPASS,
                                 .endpoint = &routing->origin,
+                                .database = facts.database,
+                                .table = facts.table,
                                 .range.kind = RANGE_WHOLE};
     decision.reason = request_reason(request, name.key, &decision);
-    find_table(catalog, name, &decision);
     if (decision.reason != PLAIN)
         return decision;
 
     bool head = request->method == METHOD_HEAD;
-    if (!covers(catalog, routing, name.bucket))
+    if (!facts.covered)
         decision.reason = REASON_OTHER_BUCKET;
-    else if (key_has_alias(name.key, NULL))
+    else if (facts.has_alias)
         decision.reason = REASON_ALIAS;
-    else if (!catalog_table_rule(catalog, decision.database, decision.table)->cache)
+    else if (!facts.table_is_cached)
         decision.reason = REASON_TABLE_OFF;
     else if (kind.class == CLASS_NONE)
         decision.reason = unclassified_reason(request->method, name.key);

@@ -127,6 +127,14 @@ static void endpoint_free(struct endpoint *endpoint) {
     free(endpoint->region);
 }
 
+struct routing *routing_new(void) {
+    static _Atomic uint64_t last_serial;
+    struct routing *routing = NEW(struct routing);
+    routing->refs = 1;
+    routing->serial = ++last_serial;
+    return routing;
+}
+
 bool routing_uses(const struct routing *routing, const struct endpoint *target) {
     for (size_t i = 0; i < CLASS_COUNT; i++)
         if (routing->get_routes[i] == target || routing->head_routes[i] == target)

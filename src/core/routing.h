@@ -41,6 +41,7 @@ struct address endpoint_address(const struct endpoint *endpoint);
 
 struct routing {
     refcount refs;
+    uint64_t serial; /* unlike its address, never given to another */
     struct endpoint origin;
     struct endpoint *targets;
     size_t target_count;
@@ -48,6 +49,9 @@ struct routing {
     const struct endpoint *get_routes[CLASS_COUNT], *head_routes[CLASS_COUNT];
     char *data_file_prefix, *changelog_file_prefix; /* NULL unless set */
 };
+
+/* An empty one, to be filled before it is shared. */
+struct routing *routing_new(void);
 
 /* Whether any miss goes to `target`. */
 bool routing_uses(const struct routing *routing, const struct endpoint *target);

@@ -20,6 +20,13 @@ bool object_name_parse(struct str uri, struct object_name *name) {
     return name->bucket.n > 0;
 }
 
+struct str path_below(struct location location, struct object_name name) {
+    struct str prefix = str_from(location.prefix), rest = name.key.p ? name.key : STR("");
+    if (!location_in_bucket(location, name.bucket) || !str_consume(&rest, prefix))
+        return STR_NONE;
+    return prefix.n == 0 || rest.n == 0 || str_consume(&rest, STR("/")) ? rest : STR_NONE;
+}
+
 struct settings *settings_new(void) {
     struct settings *settings = NEW(struct settings);
     settings->refs = 1;

@@ -29,6 +29,9 @@ static inline bool location_in_bucket(struct location location, struct str bucke
     return location.bucket && str_eq(str_from(location.bucket), bucket);
 }
 
+/* What follows `location` in the name's key, by whole segments; absent if it lies elsewhere. */
+struct str path_below(struct location location, struct object_name name);
+
 struct table_rule {
     char *glob; /* of "database.table" */
     struct location location;

@@ -125,7 +125,7 @@ static bool scan_query(const struct request *request, struct signature *signatur
 }
 
 /* A repeat could be read one way here and another way by the store. */
-static bool single_header(const struct request *request, struct str name, struct str *value,
+static ALWAYS_INLINE bool single_header(const struct request *request, struct str name, struct str *value,
                           struct refusal *refusal) {
     *value = STR_NONE;
     for (size_t i = 0; i < request->headers.count; i++) {
@@ -145,17 +145,15 @@ static bool read_credential(struct str credential, struct signature *signature,
     if (!str_ends(credential, suffix))
         return malformed(signature, refusal, "its scope is for another service");
     /* From the right, since some stores allow a slash in an id. */
-    struct str rest = str_take(credential, credential.n - suffix.n), parts[3];
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        parts[i] = str_after_last(rest, '/');
-        if (parts[i].n == rest.n)
-            return malformed(signature, refusal, "its scope is incomplete");
-        rest.n -= parts[i].n + 1;
-    }
-    if (parts[0].n || !str_eq(parts[2], str_take(signature->time, 8)))
+    struct str rest = str_take(credential, credential.n - suffix.n);
+    bool complete = str_consume_end(&rest, STR("/"));
+    signature->region = str_after_last(rest, '/');
+    rest.n -= signature->region.n;
+    if (!complete || !str_consume_end(&rest, STR("/")))
+        return malformed(signature, refusal, "its scope is incomplete");
+    if (!str_consume_end(&rest, str_take(signature->time, 8)) || !str_consume_end(&rest, STR("/")))
         return malformed(signature, refusal, "its scope is not for the date of the request");
     signature->key_id = rest;
-    signature->region = parts[1];
     signature->scope = str_skip(credential, rest.n + 1);
     return true;
 }

@@ -44,8 +44,12 @@ static bool fits_s3(const struct search *search, const struct credentials *key,
                     struct buf *scratch) {
     const struct identity *identity = search->identity;
     bool v4 = identity->signature.scheme->v4, in_host = identity->reading.form == READING_VIRTUAL;
-    add_path(scratch, in_host && !v4 ? identity->name.bucket : STR_NONE, search->request->path);
-    if (fits_resource(search, buf_str(scratch), key))
+    struct str as_sent = search->request->path;
+    if (in_host && !v4) {
+        add_path(scratch, identity->name.bucket, as_sent);
+        as_sent = buf_str(scratch);
+    }
+    if (fits_resource(search, as_sent, key))
         return true;
     scratch->n = 0;
     size_t left_out = in_host && v4 ? 1 + identity->name.bucket.n : 0;

@@ -33,11 +33,10 @@ static inline struct settings *lake_settings(const char *url, bool path_style, e
         .warehouse = {"lake", "warehouse"},
         .dialect = dialect,
         .compat = compat,
-        .routing = NEW(struct routing),
+        .routing = routing_new(),
         .keys = arena_alloc(&settings->memory, COUNT_OF(KEYS), sizeof *catalog->keys),
         .key_count = COUNT_OF(KEYS),
     };
-    catalog->routing->refs = 1;
     set_endpoint(&catalog->routing->origin, url, path_style);
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
         catalog->keys[i].credentials =
