@@ -7,15 +7,17 @@ BENCH ?= --publish
 bench:
 	@tests/tools/install build test bench
 	@tests/interop/install engines
-	@$(MAKE) $(AGAIN) all bench-programs
-	@LAKECACHED_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
+	@$(MAKE) $(AGAIN) all bench-programs tuned
+	@LAKECACHED_BUILD=$(BUILD) LAKECACHED_DAEMON=$(TUNED) PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
 
 bench-programs: $(addprefix $(BUILD)/bench/,origin load floor reno.so)
 
 $(BUILD)/bench/origin: $(BUILD)/obj/tests/bench/origin_answers.o
+$(BUILD)/bench/%: ALSO := libssl
+$(BUILD)/bench/floor: ALSO := liburing
 $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(LIBRARY)
 	@mkdir -p $(@D)
-	@$(LINK) -o $@ $(filter %.o,$^) $(LIBRARY) $(LIBS) $(shell pkg-config --libs libssl liburing)
+	@$(LINK) -o $@ $(filter %.o,$^) $(LIBRARY) $(LIBS) $(shell pkg-config --libs $(ALSO))
 
 $(BUILD)/bench/reno.so: tests/bench/reno.c tests/bench/loopback.h
 	@mkdir -p $(@D)

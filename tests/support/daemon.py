@@ -1,4 +1,5 @@
-"""Runs lakecached for a test. LAKECACHED_BUILD names the build directory."""
+"""Runs lakecached for a test. LAKECACHED_BUILD names the build directory, and LAKECACHED_DAEMON
+a program to run in place of the one there."""
 import json
 import os
 import re
@@ -17,7 +18,7 @@ from .signatures import Headers, Message
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("LAKECACHED_BUILD", "build")
-BINARY = BUILD / "lakecached"
+BINARY = ROOT / os.environ.get("LAKECACHED_DAEMON", BUILD / "lakecached")
 # Sanitizers and coverage distort memory use, and reserve more address space than any cap allows.
 INSTRUMENTED = BUILD.name in ("asan", "tsan", "cov")
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
