@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "base/preload.h"
 
-enum { SMALLEST_PAGE = 4096 };
+enum { SMALLEST_PAGE = 4096, COPY_STEP = 512 };
 
 static _Thread_local sigjmp_buf *volatile copying;
 static struct sigaction earlier_action;
@@ -76,7 +77,18 @@ void mapping_unlock(struct mapping *mapping, uint64_t offset, size_t length) {
     madvise(mapping_address(mapping, offset), length, MADV_DONTNEED);
 }
 
-bool mapping_copy(struct mapping *mapping, uint64_t offset, size_t length, void *into) {
+/* Asked for all at once, `next` would hold up the processor for as long as its own copy. */
+static void copy_and_preload(char *to, struct str from, struct str next) {
+    for (size_t at = 0, step; at < from.n; at += step) {
+        step = MIN(at < next.n ? COPY_STEP : from.n, from.n - at);
+        struct str ahead = str_take(str_skip(next, at), step);
+        preload_for_one_use(ahead.p, ahead.n);
+        memcpy(to + at, from.p + at, step);
+    }
+}
+
+bool mapping_copy(struct mapping *mapping, uint64_t offset, size_t length, void *into,
+                  struct str next) {
     sigjmp_buf escape;
     if (sigsetjmp(escape, 0)) {
         copying = NULL;
@@ -84,7 +96,7 @@ bool mapping_copy(struct mapping *mapping, uint64_t offset, size_t length, void 
     }
     copying = &escape;
     atomic_signal_fence(memory_order_seq_cst);
-    memcpy(into, mapping_address(mapping, offset), length);
+    copy_and_preload(into, (struct str){mapping_address(mapping, offset), length}, next);
     atomic_signal_fence(memory_order_seq_cst);
     copying = NULL;
     return true;

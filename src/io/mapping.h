@@ -1,8 +1,6 @@
 /* A read-only view of a file's pages in the page cache. Offsets are the file's. */
 #pragma once
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/str.h"
 
 #define MAPPING_ASK_MAX (UINT64_C(4) << 20)
 
@@ -20,5 +18,7 @@ bool mapping_resident(struct mapping *mapping, uint64_t offset, size_t length);
 /* Keeps whole pages in memory, reading any that are not. False if the process may lock no more. */
 bool mapping_lock(struct mapping *mapping, uint64_t offset, size_t length);
 void mapping_unlock(struct mapping *mapping, uint64_t offset, size_t length);
-/* For locked pages, since any other may wait for a disk. False if the file has been cut short. */
-bool mapping_copy(struct mapping *mapping, uint64_t offset, size_t length, void *into);
+/* For locked pages, since any other may wait for a disk. False if the file has been cut short.
+ * `next`, which is to be copied after these, is preloaded meanwhile. */
+bool mapping_copy(struct mapping *mapping, uint64_t offset, size_t length, void *into,
+                  struct str next);

@@ -12,10 +12,9 @@ void expected_add(struct str bytes) {
     reads[count++] = bytes;
 }
 
-void expected_advance(void) {
+struct str expected_advance(void) {
     /* A translation holds up the processor, but several together take little longer than one. */
     for (size_t i = 0; copied == 0 && i < count; i++)
         preload(reads[i].p, 1);
-    if (++copied < count)
-        preload_for_one_use(reads[copied].p, reads[copied].n);
+    return ++copied < count ? reads[copied] : STR_NONE;
 }

@@ -5,5 +5,5 @@
 #include "base/str.h"
 
 void expected_add(struct str bytes);
-/* Call it before each copy. */
-void expected_advance(void);
+/* Call it before each copy. Returns the bytes of the one after it, if any. */
+struct str expected_advance(void);

@@ -6,12 +6,16 @@
 
 uint32_t object_seek(const struct store_object *object, uint64_t offset) {
     uint32_t low = 0, high = object->extent_count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (extent_span(object->extents[middle]).end <= offset)
-            low = middle + 1;
+    /* Where it would be if the object were all here, in extents of one length. */
+    uint64_t guess = high > 1 ? MIN(offset / (object->size / high + 1), high - 1) : 0;
+    for (uint32_t at = (uint32_t)guess; low < high; at = low + (high - low) / 2) {
+        struct span span = extent_span(object->extents[at]);
+        if (span.end <= offset)
+            low = at + 1;
+        else if (span.start <= offset)
+            return at;
         else
-            high = middle;
+            high = at;
     }
     return low;
 }

@@ -35,6 +35,12 @@ uint64_t store_run(struct store_object *object, struct span span, bool *held) {
 
 static void expect_part(const struct extent *extent, struct span part) {
     uint64_t offset = extent->offset + part.start;
+    const struct proof *proof = extent->proof;
+    if (proof) {
+        preload(proof, 1);
+        preload(&proof->sums[part.start / PAGE_BYTES], 1);
+    }
+    preload(&extent->blocks[part.start / BLOCK_BYTES], 1);
     if (span_length(part) <= STORE_COPY_MAX && hot_is_locked(extent->segment, offset))
         expected_add(
             (struct str){mapping_address(extent->segment->mapping, offset), span_length(part)});
@@ -81,10 +87,8 @@ static bool verify(struct store_object *object, struct extent *extent, uint64_t 
 
 static bool read_without_waiting(struct segment *segment, char *data, size_t length,
                                  uint64_t offset) {
-    if (hot_note_read(segment, offset, length)) {
-        expected_advance();
-        return mapping_copy(segment->mapping, offset, length, data);
-    }
+    if (hot_note_read(segment, offset, length))
+        return mapping_copy(segment->mapping, offset, length, data, expected_advance());
     if (!segment->disk->lacks_nowait) {
         if (fs_read_cached(segment->fd, data, length, offset))
             return true;

@@ -103,10 +103,11 @@ START_TEST(a_locked_region_that_is_cut_off_is_a_miss_and_no_crash) {
     struct mapping *own = mapping_open(segment()->fd, segment()->limit);
     uint64_t offset = file_offset(SMALL);
     char byte;
-    ck_assert(mapping_copy(own, offset, 1, &byte));
+    ck_assert(mapping_copy(own, offset, 1, &byte, STR_NONE));
     ck_assert(ftruncate(segment()->fd, (off_t)(offset - PAGE_BYTES)) == 0);
     ck_assert(!rig_read(object, SMALL));
-    ck_assert(!mapping_copy(own, offset, 1, &byte) && !mapping_copy(own, offset, 1, &byte));
+    ck_assert(!mapping_copy(own, offset, 1, &byte, STR_NONE) &&
+              !mapping_copy(own, offset, 1, &byte, STR_NONE));
 }
 END_TEST
 
