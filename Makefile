@@ -80,10 +80,11 @@ $(LLHTTP_HEADER):
 	cd build/llhttp && apt-get -o APT::Sandbox::User=root download node-llhttp
 	dpkg-deb -x build/llhttp/node-llhttp_*.deb build/llhttp
 
-$(BUILD)/obj/llhttp/%.o: | $(LLHTTP_HEADER)
+$(BUILD)/obj/llhttp/%.o: src/http/llhttp_prelude.h | $(LLHTTP_HEADER)
 	@mkdir -p $(@D)
 	@echo "  CC llhttp/$*.c"
-	@$(CC) $(CODEGEN) $(LTO) $(LLHTTP_FLAGS) $(CFLAGS) -c -o $@ $(LLHTTP_DIR)/llhttp/$*.c
+	@$(CC) $(CODEGEN) $(LTO) $(LLHTTP_FLAGS) $(CFLAGS) -include $< -c -o $@ \
+	    $(LLHTTP_DIR)/llhttp/$*.c
 endif
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(LIBRARY)
