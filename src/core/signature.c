@@ -125,8 +125,8 @@ static bool scan_query(const struct request *request, struct signature *signatur
 }
 
 /* A repeat could be read one way here and another way by the store. */
-static ALWAYS_INLINE bool single_header(const struct request *request, struct str name, struct str *value,
-                          struct refusal *refusal) {
+static ALWAYS_INLINE bool single_header(const struct request *request, struct str name,
+                                        struct str *value, struct refusal *refusal) {
     *value = STR_NONE;
     for (size_t i = 0; i < request->headers.count; i++) {
         if (!str_eq(request->headers.items[i].name, name))
