@@ -28,6 +28,14 @@ void connection_set_reading(struct connection *connection, bool reading) {
         event_del(&connection->readable);
 }
 
+/* The kernel reports input only when it arrives, which spares a hit a second look at its socket.
+ * So whoever takes a report and may leave bytes, or the end of them, unread must ask for another.
+ */
+static void ask_for_new_report(struct connection *connection) {
+    connection_set_reading(connection, false);
+    connection_set_reading(connection, true);
+}
+
 void connection_close(struct connection *connection) {
     if (connection->watcher)
         connection->watcher->closed(connection->watcher_arg);
@@ -80,6 +88,9 @@ static void await_next_request(struct connection *connection) {
 }
 
 static void after_response(struct connection *connection) {
+    if (connection->body_took_report)
+        ask_for_new_report(connection);
+    connection->body_took_report = false;
     if (!connection->close_after) {
         await_next_request(connection);
         return;
@@ -193,8 +204,9 @@ static bool still_open(struct connection *connection, ssize_t received) {
     return true;
 }
 
-static void read_head(struct connection *connection) {
+static void read_head(struct connection *connection, bool client_has_ended) {
     struct buf *input = &connection->input;
+    bool drained = false;
     /* Requests already here come first, even if the client has since stopped sending. */
     if (input->n == connection->parser.parsed) {
         if (input->n == input->capacity) {
@@ -210,7 +222,10 @@ static void read_head(struct connection *connection) {
             return;
         }
         input->n += (size_t)MAX(received, 0);
+        drained = input->n < input->capacity && !client_has_ended;
     }
+    if (!drained)
+        ask_for_new_report(connection);
     mark_ready(connection);
 }
 
@@ -220,16 +235,19 @@ static void discard_input(struct connection *connection) {
     connection->discarded += (uint64_t)MAX(received, 0);
     if (!still_open(connection, received) || connection->discarded > MAX_DISCARDED_BYTES)
         connection_close(connection);
+    else
+        ask_for_new_report(connection);
 }
 
-static void on_readable(evutil_socket_t fd UNUSED, short events UNUSED, void *arg) {
+static void on_readable(evutil_socket_t fd UNUSED, short events, void *arg) {
     struct connection *connection = arg;
     if (connection->state == READING_HEAD) {
-        read_head(connection);
+        read_head(connection, events & EV_CLOSED);
     } else if (connection->state == LINGERING) {
         discard_input(connection);
     } else if (connection->state == SERVING && connection->awaiting_body) {
         connection->awaiting_body = false;
+        connection->body_took_report = true;
         connection->watcher->body_ready(connection->watcher_arg);
     } else {
         /* Left on until now because most responses end before the client sends again. */
@@ -266,8 +284,9 @@ void connection_open(struct server *server, int fd, bool over_limit) {
     connection->fd = fd;
     connection->over_limit = over_limit;
     struct event_base *base = loop_base(server->loop);
-    event_assign(&connection->readable, base, fd, EV_READ | EV_PERSIST, on_readable, connection);
-    event_assign(&connection->writable, base, fd, EV_WRITE, on_writable, connection);
+    event_assign(&connection->readable, base, fd, EV_READ | EV_CLOSED | EV_ET | EV_PERSIST,
+                 on_readable, connection);
+    event_assign(&connection->writable, base, fd, EV_WRITE | EV_ET, on_writable, connection);
     LIST_INSERT_HEAD(&server->connections, connection, link);
     await_next_request(connection);
 }

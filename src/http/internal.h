@@ -37,7 +37,7 @@ struct connection {
     enum connection_state state;
     enum batch_stage yielded_until; /* BATCH_STARTING if it has not yielded */
     bool reading, is_ready, over_limit, close_after, chunked_response;
-    bool body_pending, awaiting_body, continue_sent;
+    bool body_pending, awaiting_body, body_took_report, continue_sent;
     uint64_t body_left, discarded;
     int64_t active_at, phase_started_at;
     const struct connection_watcher *watcher;

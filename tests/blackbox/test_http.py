@@ -135,6 +135,25 @@ def test_a_client_that_has_finished_sending_still_gets_its_answer(client, store,
     assert client.read().body == store.get(cached)[:]
 
 
+@pytest.mark.parametrize("missing", [0, 5])
+def test_an_end_that_comes_with_the_last_bytes_closes_the_connection(client, cached, missing):
+    assert client.head(cached).status == 200
+    request = client.encode(client.prepare("HEAD", cached))
+    client.sock.settimeout(10)
+    client.sock.send(request[:len(request) - missing], socket.MSG_MORE)
+    client.sock.shutdown(socket.SHUT_WR)
+    assert client.stream.read().count(b"HTTP/1.1 200") == (0 if missing else 1)
+
+
+@pytest.mark.parametrize("size", [4 * KIB - 1, 4 * KIB, 4 * KIB + 1, 8 * KIB, 50 * KIB])
+def test_heads_that_fill_the_buffer_are_read_to_their_end(client, cached, size):
+    message = client.prepare("HEAD", cached, headers={"padding": ""})
+    message.headers["padding"] = "x" * (size - len(client.encode(message)))
+    client.close()
+    client.write(client.encode(message) * 2)
+    assert [client.read("HEAD").status for _ in range(2)] == [200, 200]
+
+
 def test_an_upgrade_offer_is_served_as_http_1(client, store, cached):
     offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAMA"}
     assert client.get(cached, headers=offer).body == store.get(cached)[:]
@@ -163,10 +182,13 @@ def test_a_store_that_stops_reading_stops_the_upload(client, store):
             client.write(bytes(64 * KIB))
 
 
-def test_a_request_may_follow_a_chunked_body_in_the_same_packet(client, store):
-    client.start("PUT", "wh/file", headers={"transfer-encoding": "chunked"})
+@pytest.mark.parametrize("headers, body", [
+    ({"transfer-encoding": "chunked"}, b"4\r\ndata\r\n0\r\n\r\n"),
+    ({"content-length": "4"}, b"data")], ids=["chunked", "sized"])
+def test_a_request_may_follow_a_late_body_in_the_same_packet(client, store, headers, body):
+    client.start("PUT", "wh/file", headers=headers)
     wait_until(lambda: store.log)
-    client.write(b"4\r\ndata\r\n0\r\n\r\n" + client.encode(client.prepare("GET", "wh/file")))
+    client.write(body + client.encode(client.prepare("GET", "wh/file")))
     assert [client.read().status, client.read().body] == [200, b"data"]
 
 
