@@ -112,6 +112,12 @@ def test_the_body_of_a_refused_request_is_not_taken_for_a_request(client, store,
     assert not store.requests("DELETE")
 
 
+def test_a_refused_body_is_read_to_its_end(client):
+    client.start("PUT", "wh/file", headers={"content-length": str(32 * MIB)}, now=0)
+    client.write(bytes(32 * MIB))
+    assert client.read().status == 403
+
+
 @pytest.mark.parametrize("version, headers", [(b"HTTP/1.0", {}),
                                               (b"HTTP/1.1", {"connection": "close"})])
 def test_a_client_that_expects_a_close_gets_one(client, store, cached, version, headers):
