@@ -20,14 +20,14 @@ void buf_add_u64(struct buf *buf, uint64_t value) {
     tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
     static const char PAIRS[] = PAIRS_OF("0") PAIRS_OF("1") PAIRS_OF("2") PAIRS_OF("3")
         PAIRS_OF("4") PAIRS_OF("5") PAIRS_OF("6") PAIRS_OF("7") PAIRS_OF("8") PAIRS_OF("9");
-    char digits[20], *end = digits + sizeof digits, *start = end;
-    do {
-        start -= 2;
-        memcpy(start, &PAIRS[value % 100 * 2], 2);
-        value /= 100;
-    } while (value);
-    start += *start == '0';
-    buf_add(buf, (struct str){start, (size_t)(end - start)});
+    size_t length = 1;
+    for (uint64_t power = 1, tenth = value / 10; power <= tenth; power *= 10)
+        length++;
+    char *digits = buf_extend(buf, length);
+    for (; length >= 2; length -= 2, value /= 100)
+        memcpy(digits + length - 2, &PAIRS[value % 100 * 2], 2);
+    if (length)
+        *digits = (char)('0' + value);
 }
 
 void buf_printf(struct buf *buf, const char *format, ...) {
