@@ -98,6 +98,24 @@ START_TEST(a_locked_byte_that_another_program_changes_is_a_miss) {
 }
 END_TEST
 
+START_TEST(a_copy_is_exact_whatever_is_to_follow_it) {
+    static const size_t LENGTHS[] = {0, 1, 511, 512, 513, 4096, 5000};
+    read_until_locked(SMALL);
+    struct mapping *own = mapping_open(segment()->fd, segment()->limit);
+    uint64_t offset = file_offset(SMALL);
+    for (size_t i = 0; i < COUNT_OF(LENGTHS); i++) {
+        for (size_t j = 0; j < COUNT_OF(LENGTHS); j++) {
+            char copy[5001] = {0}, expected[5001] = {0};
+            ck_assert(pread(segment()->fd, expected, LENGTHS[i], (off_t)offset) >= 0);
+            struct str next = {mapping_address(own, 0), LENGTHS[j]};
+            ck_assert(mapping_copy(own, offset, LENGTHS[i], copy, next));
+            ck_assert_mem_eq(copy, expected, sizeof copy);
+        }
+    }
+    mapping_close(own, segment()->limit);
+}
+END_TEST
+
 START_TEST(a_locked_region_that_is_cut_off_is_a_miss_and_no_crash) {
     read_until_locked(SMALL);
     struct mapping *own = mapping_open(segment()->fd, segment()->limit);
@@ -150,6 +168,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, reads_far_apart_do_not_add_up);
     tcase_add_test(tests, hot_regions_replace_cool_ones_within_the_bound);
     tcase_add_loop_test(tests, a_locked_byte_that_another_program_changes_is_a_miss, 0, 2);
+    tcase_add_test(tests, a_copy_is_exact_whatever_is_to_follow_it);
     tcase_add_test(tests, a_locked_region_that_is_cut_off_is_a_miss_and_no_crash);
     tcase_add_loop_test(tests, a_locked_region_that_becomes_a_hole_sends_no_zeros, 0, 2);
 }
