@@ -3,7 +3,9 @@
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 
-PROGRAMS := $(BUILD)/lakecached $(BUILD)/lakecached-broker
+# `make install` takes the plain build and `make deb` the tuned one, unless DAEMON names another.
+DAEMON :=
+PROGRAMS := $(or $(DAEMON),$(BUILD)/lakecached) $(BUILD)/lakecached-broker
 GENERATED := $(addprefix $(BUILD)/manual/,lakecached.1 lakecached.yaml.5 completion)
 GENERATED_PAGES := docs/configuration.md docs/routing.md
 EXAMPLES = $(shell cd conf && find * -type f ! -path 'package*' ! -name '*.mk' ! -name 'lakecached.env')
@@ -52,9 +54,10 @@ DEB := $(BUILD)/deb
 DEB_TREE := $(DEB)/debian/tmp
 
 deb:
-	@tests/tools/install build deb
+	@tests/tools/install build deb tuned
 	rm -rf $(DEB)
-	@$(MAKE) $(AGAIN) install DESTDIR=$(DEB_TREE) PREFIX=/usr SYSCONFDIR=/etc
+	@$(MAKE) $(AGAIN) install DESTDIR=$(DEB_TREE) PREFIX=/usr SYSCONFDIR=/etc \
+	    DAEMON=$(or $(DAEMON),$(TUNED))
 	strip --remove-section=.comment $(DEB_TREE)/usr/bin/*
 	gzip -9n $(DEB_TREE)/usr/share/man/*/*
 	install -D -t $(DEB_TREE)/DEBIAN conf/package/postinst conf/package/prerm conf/package/postrm

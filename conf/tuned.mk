@@ -15,6 +15,8 @@ tuned:
 $(TUNED): $(addprefix $(BUILD)/,lakecached bench/origin bench/load) tests/bench/training.py
 	rm -rf $(@D)
 	+@$(call tuning_pass,-fprofile-generate -fprofile-update=atomic)
-	LAKECACHED_BUILD=$(BUILD) LAKECACHED_DAEMON=$@ PYTHONPATH=tests $(PYTHON) -m bench.training
+	mv $@ $@-counting
+	LAKECACHED_BUILD=$(BUILD) LAKECACHED_DAEMON=$@-counting PYTHONPATH=tests \
+	    $(PYTHON) -m bench.training
 	find $(@D) -name '*.o' -delete
 	+@$(call tuning_pass,-fprofile-use -fprofile-partial-training -fprofile-correction -w)

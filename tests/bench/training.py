@@ -1,6 +1,6 @@
 """The traffic from which the compiler learns which paths are common; see conf/tuned.mk.
 
-It stands for engines at large, and shares no name, size or header list with the timed workloads.
+It stands for engines at large, so keep it unlike the timed workloads.
 """
 import random
 import uuid
