@@ -123,8 +123,10 @@ static void serve_buffered_request(struct connection *connection) {
         return;
     enum parse_result result =
         parser_read_head(parser, connection->input.p, connection->input.n, &refusal);
-    if (result == PARSE_MORE)
+    if (result == PARSE_MORE) {
+        ask_for_new_report(connection); /* libevent does not say if a reset came with these bytes */
         return;
+    }
 
     bool servable = result == PARSE_DONE;
     if (servable && connection->over_limit)

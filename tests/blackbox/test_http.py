@@ -1,6 +1,7 @@
 """HTTP/1.1 on the data port: connections, pipelining, back-pressure and malformed requests."""
 import contextlib
 import socket
+import struct
 import time
 
 import pytest
@@ -149,6 +150,14 @@ def test_an_end_that_comes_with_the_last_bytes_closes_the_connection(client, cac
     client.sock.send(request[:len(request) - missing], socket.MSG_MORE)
     client.sock.shutdown(socket.SHUT_WR)
     assert client.stream.read().count(b"HTTP/1.1 200") == (0 if missing else 1)
+
+
+def test_a_reset_that_comes_with_part_of_a_head_closes_the_connection(daemon):
+    for _ in range(50):
+        with socket.create_connection(("127.0.0.1", daemon.port)) as sock:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            sock.sendall(b"GET /lake/wh/file HTTP/1.1\r\nHo")
+    assert settled(lambda: daemon.metric("connections")) == 0
 
 
 @pytest.mark.parametrize("size", [4 * KIB - 1, 4 * KIB, 4 * KIB + 1, 8 * KIB, 50 * KIB])
