@@ -54,7 +54,7 @@ DEB := $(BUILD)/deb
 DEB_TREE := $(DEB)/debian/tmp
 
 deb:
-	@tests/tools/install build deb tuned
+	@tests/tools/install build deb $(if $(DAEMON),,tuned)
 	rm -rf $(DEB)
 	@$(MAKE) $(AGAIN) install DESTDIR=$(DEB_TREE) PREFIX=/usr SYSCONFDIR=/etc \
 	    DAEMON=$(or $(DAEMON),$(TUNED))

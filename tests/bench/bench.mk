@@ -5,9 +5,9 @@ BENCH ?= --publish
 .PHONY: bench bench-programs
 
 bench:
-	@tests/tools/install build test bench
+	@tests/tools/install build test tuned bench
 	@tests/interop/install engines
-	@$(MAKE) $(AGAIN) all bench-programs tuned
+	@$(MAKE) $(AGAIN) all bench-programs $(TUNED)
 	@LAKECACHED_BUILD=$(BUILD) LAKECACHED_DAEMON=$(TUNED) PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
 
 bench-programs: $(addprefix $(BUILD)/bench/,origin load floor reno.so)

@@ -1,6 +1,8 @@
 /* Remembering a name must never change what is said of it. The facts are in decide_test.c. */
 #include "core/name_facts.h"
 
+#include <stdio.h>
+
 #include "config/options.h"
 #include "settings_text.h"
 
