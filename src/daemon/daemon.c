@@ -184,7 +184,7 @@ static struct store *open_store(const struct settings *settings, struct error *e
                                 .capacity = settings->cache.capacity,
                                 .reserve = settings->cache.reserve,
                                 .lockable = settings->cache.memory,
-                                .deferrable = memory_share(settings, MEMORY_FOR_FILLS) / 3,
+                                .deferrable = memory_share(settings, MEMORY_FOR_FILLS) / 2,
                                 .limits_for = limits_for},
         error);
 }

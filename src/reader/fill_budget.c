@@ -17,7 +17,7 @@ static const struct {
 } LIMITS[] = {
     [URGENCY_NEEDED] = {UINT32_MAX, 8},
     [URGENCY_REQUESTED] = {192, 7},
-    [URGENCY_GUESSED] = {96, 5},
+    [URGENCY_GUESSED] = {96, 6},
     [URGENCY_WARM] = {64, 3},
 };
 
