@@ -5,9 +5,9 @@
 /* `path` starts with "<database>.db/<table>/". */
 static bool read_table_path(struct str path, struct name_facts *facts) {
     struct str database = str_cut(&path, '/'), table = str_cut(&path, '/');
-    if (!path.p || table.n == 0 || database.n <= strlen(".db") || !str_ends(database, STR(".db")))
+    if (!path.p || table.n == 0 || !str_consume_end(&database, STR(".db")) || database.n == 0)
         return false;
-    facts->database = str_take(database, database.n - strlen(".db"));
+    facts->database = database;
     facts->table = table;
     return true;
 }

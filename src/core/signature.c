@@ -141,11 +141,10 @@ static ALWAYS_INLINE bool single_header(const struct request *request, struct st
 /* "id/date/region/service/terminator". Needs `time`. */
 static bool read_credential(struct str credential, struct signature *signature,
                             struct refusal *refusal) {
-    struct str suffix = signature->scheme->scope_suffix;
-    if (!str_ends(credential, suffix))
+    struct str rest = credential;
+    if (!str_consume_end(&rest, signature->scheme->scope_suffix))
         return malformed(signature, refusal, "its scope is for another service");
     /* From the right, since some stores allow a slash in an id. */
-    struct str rest = str_take(credential, credential.n - suffix.n);
     bool complete = str_consume_end(&rest, STR("/"));
     signature->region = str_after_last(rest, '/');
     rest.n -= signature->region.n;
