@@ -31,7 +31,7 @@ static bool read_metadata_location(struct admin_call *call, const struct catalog
 static void unquote(char *name) {
     struct str text = str_trim(str_from(name));
     (void)str_consume(&text, STR("\""));
-    text = str_take(text, text.n - str_ends(text, STR("\"")));
+    str_consume_end(&text, STR("\""));
     memmove(name, text.p, text.n);
     name[text.n] = '\0';
 }

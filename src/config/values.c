@@ -96,7 +96,7 @@ static bool parse_address(struct loader *loader, const struct setting *setting U
         host = STR("127.0.0.1");
     else if (host.n == 0 || str_eq(host, STR("*")))
         host = STR("0.0.0.0");
-    port.n -= str_ends(port, STR("/"));
+    str_consume_end(&port, STR("/"));
 
     uint64_t number;
     struct listen_address *address = field;
@@ -258,8 +258,7 @@ static bool parse_size(struct loader *loader, const struct setting *setting, str
 
 static bool parse_rate(struct loader *loader, const struct setting *setting, struct str text,
                        void *field) {
-    if (str_ends(text, STR("/s")))
-        text.n -= strlen("/s");
+    str_consume_end(&text, STR("/s"));
     return parse_size(loader, setting, text, field);
 }
 

@@ -11,11 +11,7 @@ struct habit read_habits(const struct read *read) {
                           str_hash((struct str){(const char *)subject, sizeof subject})};
 }
 
-/* That the first read after a HEAD needs more than half of `tail_bytes`. */
-static struct habit reaching_back(struct habit table, uint64_t tail_bytes) {
-    return habit_with(table, tail_bytes);
-}
-
+/* The habit with `tail_bytes` is that the first read after a HEAD needs more than half of them. */
 void opening_start(struct read *head) {
     /* A target's answer must not stand against the origin's to the HEAD. */
     if (!head->request.decision->routed_like_get)
@@ -23,7 +19,7 @@ void opening_start(struct read *head) {
     struct habit table = read_habits(head);
     uint64_t expected = 0;
     for (uint64_t tail_bytes = BLOCK_BYTES; tail_bytes <= SMALL_FILE_BYTES; tail_bytes *= 2)
-        if (habit_expects(reaching_back(table, tail_bytes)))
+        if (habit_expects(habit_with(table, tail_bytes)))
             expected = tail_bytes;
     head->object->being_opened = true;
     if (expected)
@@ -43,6 +39,6 @@ void opening_end(struct read *read) {
     struct habit table = read_habits(read);
     uint64_t tail_bytes = BLOCK_BYTES;
     do
-        habit_confirm(reaching_back(table, tail_bytes));
+        habit_confirm(habit_with(table, tail_bytes));
     while ((tail_bytes *= 2) < 2 * needed);
 }

@@ -7,13 +7,13 @@ import uuid
 from typing import Any, Iterator
 
 from support.names import KIB, MIB, checked_key, data_key, manifest_key
-from support.signatures import Key
+from support.service import temporary_key
 
 from . import OURS, Plan, Rig, Step, load, read
 from .servers import PROGRAMS
 
 TABLES = ["wh/sales.db/orders/dt=2031-05-17", "wh/telemetry.db/page_views/region=eu/hour=09"]
-TEMPORARY_KEY = Key("STS.training", "training-secret", "token+/=" * 90)
+TEMPORARY_KEY = temporary_key(720)
 SDK_HEADERS = {"User-Agent": "some-sdk/1.11.4 Linux/6.1 lang/c++ cfg/retry-mode#standard",
                "Accept-Encoding": "identity", "Connection": "Keep-Alive",
                "amz-sdk-request": "attempt=1; max=3"}
